@@ -1,0 +1,17 @@
+"""Names for the kinds of array that pass between modules."""
+
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats: TypeAlias = NDArray[np.float32]
+Doubles: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.int32]
+"""Row numbers of an `IdIndex`. -1 stands for an id that it does not know."""
+Times: TypeAlias = NDArray[np.int64]
+"""Milliseconds since 1970, UTC."""
+Mask: TypeAlias = NDArray[np.bool_]
+Sparse: TypeAlias = csr_array
+"""float32 values, sorted indices. A stored zero is a rating of zero, not a gap."""

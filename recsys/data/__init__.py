@@ -1,0 +1,1 @@
+"""From a name, file or URL to cleaned and split `Interactions`."""
