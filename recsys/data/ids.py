@@ -27,7 +27,7 @@ class IdIndex:
         popularity, so rankings can break ties by row number and favour no kind of item.
         """
         distinct = np.array(list(dict.fromkeys(as_text(ids))), dtype=object)
-        return cls(distinct[np.argsort(pd.util.hash_array(distinct, categorize=False))])
+        return cls(distinct[np.argsort(cls(distinct).hashes)])
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -35,6 +35,11 @@ class IdIndex:
     def rows(self, ids: Iterable[Any]) -> Rows:
         """The row number of each id, -1 where it is unknown."""
         return np.fromiter(map(self._row_of.get, as_text(ids), repeat(-1)), np.int32)
+
+    @cached_property
+    def hashes(self) -> NDArray[np.uint64]:
+        """One per id, the same on every machine."""
+        return np.asarray(pd.util.hash_array(self.ids, categorize=False))
 
     @cached_property
     def _row_of(self) -> dict[str, int]:

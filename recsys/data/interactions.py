@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
 from recsys.arrays import Floats, Mask, Rows, Sparse, Times
@@ -103,6 +104,13 @@ class Interactions:
             if table is not None:
                 digest.update(pd.util.hash_pandas_object(table).to_numpy().data)
         return digest.hexdigest()[:16]
+
+    def pairs(self, among: Mask | None = None) -> NDArray[np.int64]:
+        """A number for each entry, or each one `among` them, that is equal for equal pairs."""
+        keep = slice(None) if among is None else among
+        numbers = self.user[keep] * np.int64(len(self.items))
+        numbers += self.item[keep]
+        return numbers
 
     def select(self, keep: Mask) -> Self:
         """The kept entries, without the users and items that only the others mention."""
