@@ -1,0 +1,97 @@
+"""Gives a flow a Prefect server: the team's, that of `recsys up`, or a temporary one."""
+
+import gc
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+
+from recsys.errors import RecsysError
+from recsys_flows import settings
+from recsys_flows.servers.abandoned import mark_crashed
+from recsys_flows.servers.addresses import Up, local, public
+from recsys_flows.servers.process import free_port
+from recsys_flows.servers.stores import PROBE_SECONDS, tracking_store
+
+DRAIN_SECONDS = 30
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """Inside this block a flow can be called and MLflow used."""
+    with prefect_api(meanwhile=_load):
+        yield
+
+
+@contextmanager
+def prefect_api(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
+    """Inside this block Prefect's client works. `meanwhile` runs while the server starts."""
+    # Not at the top: `python -m` warns about a module that its own package imports.
+    from recsys_flows.servers.prefect_server import prefect_server
+
+    settings.configure()
+    with ExitStack() as stack:
+        server = None
+        if not (url := settings.team_address(settings.PREFECT_URL)):
+            up = Up.read()
+            if not (port := up and up.alive() and up.prefect_port):
+                port = free_port()
+                server = stack.enter_context(prefect_server(port, temporary=True))
+            url = f"{local(port)}/api"
+            variables = settings.local_address(settings.PREFECT_URL, url)
+            stack.enter_context(settings.environment(variables))
+        meanwhile()
+        from prefect.settings import PREFECT_API_URL, temporary_settings
+
+        # Prefect may have been imported, and have read the environment, before we set it.
+        stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
+        if server:
+            server.wait_for(f"{url}/ready")
+        else:
+            _probe(url)
+        mark_crashed()
+        stack.callback(_drain)
+        yield
+
+
+def _load() -> None:
+    """Do the slow imports, without the collector walking what they make again and again."""
+    gc.disable()
+    try:
+        tracking_store()
+        import mlflow
+        import prefect.flow_engine  # noqa: F401
+
+        mlflow.set_tracking_uri(os.environ[settings.MLFLOW_URI])
+        mlflow.MlflowClient()
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+def _probe(url: str) -> None:
+    import httpx
+    from prefect.client.orchestration import get_client
+    from prefect.settings import PREFECT_CLIENT_MAX_RETRIES, temporary_settings
+
+    try:
+        with temporary_settings({PREFECT_CLIENT_MAX_RETRIES: 0}):
+            # Entering the client would ask for the server's version, and wrap any error.
+            get_client({"timeout": PROBE_SECONDS}, sync_client=True).hello()
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
+        problem = f"answered {status}" if status else "is not answering"
+        advice = (
+            f"Check it and that the address ends in /api, or unset {settings.PREFECT_URL}."
+            if settings.team_address(settings.PREFECT_URL)
+            else "Restart `recsys up`."
+        )
+        raise RecsysError(f"The Prefect server at {public(url)} {problem}. {advice}") from None
+
+
+def _drain() -> None:
+    """Task runs and logs are sent in the background, and must arrive before the server stops."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all(timeout=DRAIN_SECONDS)
+    APILogWorker.drain_all(timeout=DRAIN_SECONDS)
