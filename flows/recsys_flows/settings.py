@@ -30,6 +30,11 @@ DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_EXTRA_LOGGERS": "recsys",
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+    # `recsys up` looks for due runs this often, and executes this many schedules at once.
+    "PREFECT_RUNNER_POLL_FREQUENCY": "2",
+    "PREFECT_RUNNER_PROCESS_LIMIT": "2",
     # MLflow's own seven retries wait four minutes for a server that has gone.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
 }
@@ -39,6 +44,8 @@ def configure() -> None:
     """Set up the environment of this process and its children. Safe to call again."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
+    # Private, since Prefect's database holds the schedules' passwords.
+    prefect_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     os.environ["PREFECT_HOME"] = str(prefect_folder())
     os.environ["PREFECT_PROFILES_PATH"] = str(prefect_folder() / "profiles.toml")
     os.environ.pop("PREFECT_PROFILE", None)

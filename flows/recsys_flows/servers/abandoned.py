@@ -1,5 +1,6 @@
 """Prefect shows a killed run as running for ever. A lock that ends with its process tells."""
 
+import hashlib
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from uuid import UUID
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from recsys_flows.settings import prefect_folder
+from recsys_flows.settings import PREFECT_URL, prefect_folder, team_address
 
 if TYPE_CHECKING:
     from prefect import Flow, State
@@ -16,36 +17,61 @@ if TYPE_CHECKING:
 _held: dict[UUID, BaseFileLock] = {}
 
 
-def _claims() -> Path:
-    return prefect_folder() / "running"
-
-
 def claim(flow: "Flow[..., Any]", flow_run: "FlowRun", state: "State[Any]") -> None:
     """A flow's `on_running` hook: marks the run as alive for as long as this process is."""
-    _claims().mkdir(parents=True, exist_ok=True)
-    lock = FileLock(_claims() / str(flow_run.id), thread_local=False)
-    _held.setdefault(flow_run.id, lock).acquire()
+    hold(flow_run.id)
+
+
+def hold(flow_run_id: UUID) -> None:
+    lock = FileLock(_claims() / str(flow_run_id), thread_local=False, blocking=False)
+    with _turn():
+        _held.setdefault(flow_run_id, lock).acquire()
 
 
 def mark_crashed() -> None:
     """End the unfinished runs whose process has gone."""
-    for path in _claims().glob("*"):
-        with suppress(Timeout), FileLock(path, blocking=False):
-            _crash(UUID(path.name))
-            path.unlink(missing_ok=True)
+    with _turn():
+        unheld = [path for path in _claims().iterdir() if _is_free(path)]
+    for path in unheld:
+        end(UUID(path.name), "Its process was killed.")
+        path.unlink(missing_ok=True)
 
 
-def _crash(flow_run_id: UUID) -> None:
+def end(flow_run_id: UUID, reason: str) -> None:
+    """Give a final state to a run that has no process any more, and to its tasks."""
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
-    from prefect.states import Crashed
+    from prefect.states import Cancelled, Crashed
 
-    crashed: State[Any] = Crashed(message="Its process was killed.")
     this_run = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id]))
     with get_client(sync_client=True) as client:
-        for run in client.read_flow_runs(flow_run_filter=this_run):
-            if run.state and not run.state.is_final():
-                for task in client.read_task_runs(flow_run_filter=this_run):
-                    if task.state and not task.state.is_final():
-                        client.set_task_run_state(task.id, crashed, force=True)
-                client.set_flow_run_state(run.id, crashed, force=True)
+        runs = client.read_flow_runs(flow_run_filter=this_run)
+        state = runs[0].state if runs else None
+        # These end in good order or have not begun; their tasks' states may still be on the way.
+        if not state or state.is_completed() or state.is_failed() or state.is_scheduled():
+            return
+        ending: State[Any] = Cancelled() if state.is_cancelling() else Crashed(message=reason)
+        for task in client.read_task_runs(flow_run_filter=this_run):
+            if task.state and not task.state.is_final():
+                client.set_task_run_state(task.id, ending, force=True)
+        if not state.is_final():
+            client.set_flow_run_state(flow_run_id, ending, force=True)
+
+
+def _claims() -> Path:
+    """A folder for each server, since only a run's own server can end it."""
+    server = hashlib.sha256((team_address(PREFECT_URL) or "").encode()).hexdigest()[:8]
+    folder = prefect_folder() / "running" / server
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _turn() -> BaseFileLock:
+    """A claim that has just been made must not be seen before it is locked."""
+    return FileLock(_claims().with_suffix(".lock"))
+
+
+def _is_free(path: Path) -> bool:
+    with suppress(Timeout), FileLock(path, blocking=False):
+        return True
+    return False

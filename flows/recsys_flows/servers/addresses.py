@@ -58,6 +58,12 @@ def is_up() -> bool:
     return up is not None and up.alive()
 
 
+def local_prefect_port() -> int | None:
+    """The port of the Prefect server that `recsys up` is running here, if it is."""
+    up = Up.read()
+    return up.prefect_port if up and up.alive() else None
+
+
 def local(port: int) -> str:
     return f"http://{HOST}:{port}"
 

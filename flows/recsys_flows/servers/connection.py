@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from recsys.errors import RecsysError
 from recsys_flows import settings
 from recsys_flows.servers.abandoned import mark_crashed
-from recsys_flows.servers.addresses import Up, local, public
+from recsys_flows.servers.addresses import local, local_prefect_port, public
 from recsys_flows.servers.process import free_port
 from recsys_flows.servers.stores import PROBE_SECONDS, tracking_store
 
@@ -32,8 +32,7 @@ def prefect_api(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
     with ExitStack() as stack:
         server = None
         if not (url := settings.team_address(settings.PREFECT_URL)):
-            up = Up.read()
-            if not (port := up and up.alive() and up.prefect_port):
+            if not (port := local_prefect_port()):
                 port = free_port()
                 server = stack.enter_context(prefect_server(port, temporary=True))
             url = f"{local(port)}/api"
@@ -45,12 +44,22 @@ def prefect_api(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
         # Prefect may have been imported, and have read the environment, before we set it.
         stack.enter_context(temporary_settings({PREFECT_API_URL: url}))
         if server:
-            server.wait_for(f"{url}/ready")
+            server.wait_until_ready()
         else:
             _probe(url)
         mark_crashed()
-        stack.callback(_drain)
-        yield
+        try:
+            yield
+        except RecsysError:
+            raise
+        except Exception:
+            # A server that has gone shows up as any of several errors, none of them clear.
+            if server and not server.alive:
+                raise RecsysError(server.obituary()) from None
+            _probe(url)
+            raise
+        finally:
+            _drain()
 
 
 def _load() -> None:
@@ -80,11 +89,12 @@ def _probe(url: str) -> None:
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         status = error.response.status_code if isinstance(error, httpx.HTTPStatusError) else None
         problem = f"answered {status}" if status else "is not answering"
-        advice = (
-            f"Check it and that the address ends in /api, or unset {settings.PREFECT_URL}."
-            if settings.team_address(settings.PREFECT_URL)
-            else "Restart `recsys up`."
-        )
+        if status == httpx.codes.UNAUTHORIZED:
+            advice = "Set PREFECT_API_AUTH_STRING to its user:password."
+        elif settings.team_address(settings.PREFECT_URL):
+            advice = f"Check it and that the address ends in /api, or unset {settings.PREFECT_URL}."
+        else:
+            advice = "Was `recsys up` stopped? Try again."
         raise RecsysError(f"The Prefect server at {public(url)} {problem}. {advice}") from None
 
 

@@ -27,7 +27,13 @@ def migrate_once(database: Path, package: str, migrate: Callable[[], None]) -> N
                 leftover.unlink()
         elif stamp.exists() and stamp.read_text() == installed:
             return
-        migrate()
+        try:
+            migrate()
+        except Exception as error:
+            reason = str(error).partition("\n")[0]
+            raise RecsysError(
+                f"Cannot set up {database}: {reason}. Check the disk, or move a damaged file away."
+            ) from error
         stamp.write_text(installed)
         unfinished.unlink(missing_ok=True)
 
@@ -53,14 +59,20 @@ def _migrate_mlflow() -> None:
 
 def _probe(address: str) -> None:
     from mlflow import MlflowClient
+    from sqlalchemy import create_engine
 
     impatient = {
         "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
         "MLFLOW_HTTP_REQUEST_TIMEOUT": str(PROBE_SECONDS),
     }
     try:
+        if address.startswith(("postgresql", "mysql", "mssql")):
+            # MLflow would try a database again and again, for two minutes.
+            create_engine(address).connect().close()
         with settings.environment(impatient):
             MlflowClient().search_experiments(max_results=1)
+    except ModuleNotFoundError as error:
+        raise RecsysError(f"{public(address)} needs the module {error.name}. Install it.") from None
     except Exception as error:
         # MLflow's own message may hold the password, so only its code is passed on.
         code = getattr(error, "error_code", "")

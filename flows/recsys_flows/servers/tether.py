@@ -5,42 +5,32 @@ that process ends. So not even SIGKILL leaves a server behind.
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
 from contextlib import suppress
 
-import psutil
-
 GRACE_SECONDS = 15
 
 
-def main(command: list[str]) -> int:
-    child = psutil.Popen(command, stdin=subprocess.DEVNULL)
-    released = threading.Event()
+def main(command: list[str]) -> None:
+    child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
 
-    def wait_for_end_of_input() -> None:
+    def stop_at_end_of_input() -> None:
         os.read(sys.stdin.fileno(), 1)
-        released.set()
+        child.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(GRACE_SECONDS)
+        child.kill()
 
-    threading.Thread(target=wait_for_end_of_input, daemon=True).start()
-    # A process whose parent has died can no longer be found from here, so keep a list.
-    family: set[psutil.Process] = set()
-    while child.poll() is None:
-        ending = released.wait(1)
-        with suppress(psutil.NoSuchProcess):
-            family = {member for member in family if member.is_running()}
-            family.update(child.children(recursive=True))
-            if ending:
-                child.terminate()
-                with suppress(psutil.TimeoutExpired):
-                    child.wait(GRACE_SECONDS)
-                break
-    for member in [child, *family]:
-        with suppress(psutil.NoSuchProcess):
-            member.kill()
-    return int(child.wait() != 0)
+    signal.signal(signal.SIGTERM, lambda *_: child.terminate())
+    threading.Thread(target=stop_at_end_of_input, daemon=True).start()
+    child.wait()
+    # We lead a process group, which holds whatever the command has left running.
+    if sys.platform != "win32":
+        os.killpg(os.getpid(), signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    main(sys.argv[1:])

@@ -1,0 +1,41 @@
+"""Executes one run of a schedule: `python -m recsys_flows.servers.scheduled_run FLOW_RUN_ID`."""
+
+import logging
+import sys
+from uuid import UUID
+
+from recsys_flows.servers.abandoned import hold
+from recsys_flows.servers.connection import connected, prefect_api
+
+
+def execute(flow_run_id: UUID) -> None:
+    from prefect.client.orchestration import get_client
+    from prefect.flow_engine import run_flow
+    from prefect.states import Failed, Pending
+
+    from recsys.errors import RecsysError
+    from recsys_flows.servers.url_secrets import restore
+
+    with get_client(sync_client=True) as client:
+        state = client.set_flow_run_state(flow_run_id, Pending()).state
+        if not state or not state.is_pending():
+            # Another runner was first, or is still on this schedule's last run.
+            return
+        hold(flow_run_id)
+        run = client.read_flow_run(flow_run_id)
+        assert run.deployment_id
+        parameters = restore(client.read_deployment(run.deployment_id).name, run.parameters)
+        try:
+            with connected():
+                # Never the deployment's entry point: to edit a deployment is not to run any code.
+                from recsys_flows.retraining import retrain
+
+                run_flow(retrain, flow_run=run, parameters=parameters, return_type="state")
+        except RecsysError as error:
+            client.set_flow_run_state(flow_run_id, Failed(message=str(error)))
+
+
+if __name__ == "__main__":
+    logging.getLogger("recsys").setLevel(logging.INFO)
+    with prefect_api():
+        execute(UUID(sys.argv[1]))

@@ -1,0 +1,41 @@
+"""A schedule's parameters hold redacted URLs. The whole ones wait in a Prefect secret."""
+
+import hashlib
+from contextlib import suppress
+from typing import Any
+
+from prefect.blocks.system import Secret
+
+from recsys.data.spec import DataSpec
+from recsys.redaction import redact
+
+
+def put_aside(schedule: str, data: DataSpec) -> dict[str, str]:
+    """Keep the schedule's URLs that hold a secret, and return what to show for them, by field."""
+    secret = {field: url for field, url in data.locations.items() if redact(url) != url}
+    if secret:
+        Secret(value=secret).save(_block(schedule), overwrite=True)
+    else:
+        forget(schedule)
+    return {field: redact(url) for field, url in secret.items()}
+
+
+def restore(schedule: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """A run's parameters with their secrets. A URL that was edited for the run gets none."""
+    # Prefect raises ValueError for a block that does not exist.
+    with suppress(ValueError, KeyError):
+        spec = parameters["spec"]
+        secret: dict[str, str] = Secret.load(_block(schedule)).get()
+        whole = {key: url for key, url in secret.items() if spec["data"].get(key) == redact(url)}
+        return {**parameters, "spec": {**spec, "data": {**spec["data"], **whole}}}
+    return parameters
+
+
+def forget(schedule: str) -> None:
+    with suppress(ValueError):
+        Secret.delete(_block(schedule))
+
+
+def _block(schedule: str) -> str:
+    # A block's name may hold only lower-case letters, digits and dashes.
+    return f"recsys-urls-{hashlib.sha256(schedule.encode()).hexdigest()[:16]}"

@@ -1,0 +1,120 @@
+"""A user's machine, for tests that start real processes on it."""
+
+import json
+import os
+import socket
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+
+RECSYS = Path(sys.executable).with_name("recsys")
+PATIENCE_SECONDS = 240
+
+
+def until(condition):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.2)
+    return value
+
+
+def closed_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def bare_environment():
+    """Without the settings that other tests in this process have made."""
+    ours = ("PREFECT", "MLFLOW", "_MLFLOW", "RECSYS", "_RECSYS", "DO_NOT_TRACK")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+
+
+class Machine:
+    """An empty `RECSYS_HOME`, user's home and working folder."""
+
+    def __init__(self, root, **env):
+        self.root = root
+        self.home, self.user_home, self.folder = root / "state", root / "user", root / "work"
+        self.user_home.mkdir(parents=True)
+        self.folder.mkdir()
+        self.env = bare_environment() | {
+            "RECSYS_HOME": str(self.home),
+            "HOME": str(self.user_home),
+            "TEST_MACHINE": str(root),
+            **env,
+        }
+        self._started = 0
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.power_off()
+
+    def run(self, *command, check=True, **env):
+        done = subprocess.run(
+            command,
+            cwd=self.folder,
+            env=self.env | env,
+            capture_output=True,
+            text=True,
+            timeout=2 * PATIENCE_SECONDS,
+        )
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def start(self, *command, **env):
+        """Start a process. Its `output()` is all that it has printed."""
+        self._started += 1
+        log = self.root / f"process-{self._started}.log"
+        with log.open("w") as output:
+            process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=self.env | env,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        process.output = log.read_text
+        return process
+
+    def processes(self):
+        """All that were started on this machine and still run, orphans included."""
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("TEST_MACHINE") == str(self.root)
+        ]
+
+    def power_off(self):
+        while processes := self.processes():
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+    def prefect_rows(self, query):
+        with closing(sqlite3.connect(self.home / "prefect" / "prefect.db", timeout=60)) as database:
+            return database.execute(query).fetchall()
+
+    def schedules(self):
+        listed = json.loads(self.run(RECSYS, "schedule", "list", "--json").stdout)
+        return {schedule["name"]: schedule for schedule in listed}
+
+
+def says(process, text):
+    """Wait for a process to print `text`."""
+
+    def printed():
+        ended = process.poll() is not None
+        assert text in process.output() or not ended, process.output()
+        return text in process.output()
+
+    until(printed)
