@@ -77,7 +77,13 @@ class Interactions:
     @cached_property
     def by_user(self) -> Sparse:
         """The users × items matrix."""
-        return coo_array((self.value, (self.user, self.item)), shape=self.shape).tocsr()
+        entries = coo_array((self.value, (self.item, self.user)), shape=self.shape[::-1])
+        # Two counting sorts, by item and then by user, beat the comparison sort of each row that
+        # SciPy would run. The flag spares the first one's result from being sorted.
+        entries.has_canonical_format = True
+        matrix = entries.tocsr().T.tocsr()
+        matrix.sum_duplicates()
+        return matrix
 
     @cached_property
     def by_item(self) -> Sparse:

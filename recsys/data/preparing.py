@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -17,12 +18,14 @@ from recsys.atomic import atomic
 from recsys.data import storage
 from recsys.data.download import Download
 from recsys.data.interactions import Feedback, Interactions
-from recsys.data.loading import read_download
+from recsys.data.loading import read
 from recsys.data.notes import Notes
 from recsys.data.spec import DataSpec, SplitSpec
 from recsys.data.splitting import hold_out, in_words, resolve, unseen
 from recsys.errors import RecsysError
 from recsys.home import cache
+
+_TRIES = 3
 
 
 class Part(IntEnum):
@@ -104,6 +107,20 @@ class Prepared:
 
 def prepare(download: Download, spec: DataSpec, split: SplitSpec, seed: int) -> Path:
     """Read, clean and split the data, unless that is done already. See `Prepared.open`."""
+    for _ in range(_TRIES):
+        with suppress(_Changed):
+            download = download if download.is_current() else Download.of(download.paths)
+            return _cached(download, spec, split, seed)
+    raise RecsysError(
+        f"{spec.name} keeps changing while it is read. Wait until it is written, or use a copy."
+    )
+
+
+class _Changed(Exception):
+    """What was read may not be what was digested, so it must not be cached under that digest."""
+
+
+def _cached(download: Download, spec: DataSpec, split: SplitSpec, seed: int) -> Path:
     options = spec.model_dump_json(exclude=set(spec.locations))
     # The code is part of the key, so an upgrade never meets what an older reader made.
     code = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
@@ -117,11 +134,22 @@ def prepare(download: Download, spec: DataSpec, split: SplitSpec, seed: int) -> 
     return target
 
 
+def _read_unchanged(
+    download: Download, spec: DataSpec, notes: Notes
+) -> tuple[Interactions, Mask | None]:
+    try:
+        return read(download.paths, spec, notes)
+    finally:
+        # After an error too: a line that is half written is no fault of the data.
+        if not download.is_current():
+            raise _Changed
+
+
 def _build(folder: Path, download: Download, spec: DataSpec, split: SplitSpec, seed: int) -> None:
     if spec.test and split.kind == "kfold":
         raise RecsysError("A test file and --split kfold both say what to test on. Choose one.")
     notes = Notes()
-    data, given = read_download(download, spec, notes, split.repeats)
+    data, given = _read_unchanged(download, spec, notes)
     (folder / "data").mkdir(parents=True)
     storage.write(data, folder / "data")
     # From here on the arrays are pages of a file, which the system can drop when memory is short.

@@ -2,6 +2,9 @@
 
 import re
 from typing import NamedTuple
+from urllib.parse import unquote
+
+from recsys.redaction import redact
 
 DEMO = "demo"
 
@@ -62,3 +65,10 @@ def named(name: str) -> Source | None:
 
 def is_url(location: str) -> bool:
     return location.lower().startswith(("http://", "https://"))
+
+
+def file_name(url: str) -> str:
+    """The last step of a URL's path: safe as a file name, and free of the URL's secrets."""
+    path = re.split(r"[?#;]", redact(re.sub(r'[\s"<>]', "_", url)).partition("://")[2])[0]
+    name = unquote(path.rstrip("/").rpartition("/")[2]) if "/" in path.rstrip("/") else ""
+    return re.sub(r"[^\w.-]+", "-", name)[-60:].strip("-.") or "data"

@@ -1,15 +1,15 @@
 """Which data to use, and how to clean and split it."""
 
+import codecs
 import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, Self
-from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from recsys.data.sources import DEMO, NAMES, is_url, named
+from recsys.data.sources import DEMO, NAMES, file_name, is_url, named
 from recsys.errors import RecsysError, unknown
 from recsys.redaction import redact
 
@@ -47,6 +47,9 @@ class DataSpec(BaseModel):
     decimal: Literal["auto", "point", "comma"] = Field(
         "auto", description="The decimal mark, for reading a number such as 1,250."
     )
+    encoding: str | None = Field(
+        None, description="The text's encoding, if it is not UTF-8, UTF-16 or Windows-1252."
+    )
     skip_bad_rows: bool = Field(
         False, description="Drop and count the rows that cannot be read, instead of stopping."
     )
@@ -70,7 +73,7 @@ class DataSpec(BaseModel):
     @property
     def name(self) -> str:
         """A short name for the data, fit to name an experiment."""
-        path = unquote(urlsplit(self.source).path) if is_url(self.source) else self.source
+        path = file_name(self.source) if is_url(self.source) else self.source
         stem = re.sub(_SUFFIXES, "", Path(path).absolute().name if path else "", flags=re.I)
         return re.sub(r"[^\w.-]+", "-", stem).strip("-.") or "data"
 
@@ -91,6 +94,12 @@ class DataSpec(BaseModel):
     def check(self) -> None:
         """Raise for the mistakes that show without reading or downloading anything."""
         parse_columns(self.columns)
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise RecsysError(
+                f"Unknown encoding {self.encoding!r}. Try latin-1 or cp1251."
+            ) from None
         for location in self.locations.values():
             if not is_path(location) or (location and Path(location).expanduser().exists()):
                 continue

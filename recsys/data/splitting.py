@@ -166,7 +166,7 @@ def _top(group: Rows, values: NDArray[np.integer], wanted: NDArray[np.int64]) ->
     return values > bar, values == bar
 
 
-def _pair_lots(data: Interactions, key: str, among: Mask | slice = slice(None)) -> Lots:  # noqa: B008
+def _pair_lots(data: Interactions, key: str, among: Mask | slice = slice(None)) -> Lots:
     user, item = data.user[among], data.item[among]
     of_user, of_item = _hashes(data.users, f"user:{key}"), _hashes(data.items, f"item:{key}")
     lots = np.empty(len(user), np.uint32)

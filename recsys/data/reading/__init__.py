@@ -1,0 +1,1 @@
+"""From any ordinary table to arrays: formats, columns, numbers and times."""

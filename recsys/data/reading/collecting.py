@@ -1,0 +1,168 @@
+"""Tables gathered into one set of entries."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recsys.data import limits
+from recsys.data.entries import Entries
+from recsys.data.notes import Notes
+from recsys.data.reading.cells import Chunk, chunks
+from recsys.data.reading.feedback import feedback_of
+from recsys.data.reading.roles import VALUES, Roles, find_roles, roles_in_words
+from recsys.data.reading.table import Table, matches
+from recsys.data.spec import DataSpec
+from recsys.errors import RecsysError
+
+
+def collect(train: Iterable[Table], test: Iterable[Table], spec: DataSpec, notes: Notes) -> Entries:
+    """The rows of all the tables. The training tables alone say what kind of feedback they are."""
+    collector = _Collector(spec, notes)
+    collector.add_all(train, spec.first_rows)
+    trained = collector.rows
+    collector.add_all(test, None)
+    return collector.entries(trained)
+
+
+def without_point_zero(ids: pa.Array) -> pa.Array:
+    """Whole numbers that went through floats, as `196.0`, get their old spelling back."""
+    if not pc.any(pc.ends_with(ids, ".0")).as_py() or not matches(ids, r"^(-?\d+(\.0)?)?$").all():
+        return ids
+    return pc.replace_substring_regex(ids, r"\.0$", "")
+
+
+class _Column:
+    """An array that grows in place, so that it never exists twice."""
+
+    def __init__(self, kind: type[np.generic]) -> None:
+        self.kind, self.bytes = kind, bytearray()
+
+    def add(self, values: NDArray[Any]) -> None:
+        self.bytes += np.ascontiguousarray(values, self.kind).data
+
+    def array(self) -> NDArray[Any]:
+        return np.frombuffer(self.bytes, self.kind)
+
+
+class _IdColumn:
+    """Numbers ids across chunks, each of which has numbered its own."""
+
+    def __init__(self) -> None:
+        self.known = pa.array([], pa.large_string())
+        self.rows = _Column(np.int32)
+        self.waiting: list[tuple[pa.Array, NDArray[np.int32]]] = []
+        self.backlog = 0
+
+    def add(self, ids: pa.Array, places: NDArray[np.int32]) -> None:
+        self.waiting.append((ids.cast(pa.large_string()), places))
+        self.backlog += len(ids) + len(places) // 4
+        # A merge hashes the known ids again, so it waits until that is the smaller part of it.
+        if self.backlog > 4 * len(self.known) + 1_000_000:
+            self.merge()
+
+    def merge(self) -> None:
+        coded = pa.concat_arrays(
+            [self.known, *(ids for ids, _ in self.waiting)]
+        ).dictionary_encode()
+        numbers, start = coded.indices.to_numpy(), len(self.known)
+        for ids, places in self.waiting:
+            self.rows.add(numbers[start : start + len(ids)].take(places))
+            start += len(ids)
+        self.known, self.waiting, self.backlog = coded.dictionary, [], 0
+        limits.IDS.check(len(self.known), "The data")
+
+
+class _Collector:
+    def __init__(self, spec: DataSpec, notes: Notes) -> None:
+        self.spec, self.notes = spec, notes
+        self.ids = {"user": _IdColumn(), "item": _IdColumn()}
+        self.value, self.time = _Column(np.float32), _Column(np.int64)
+        self.rows = 0
+        self.first: tuple[Table, Roles] | None = None
+
+    def add_all(self, tables: Iterable[Table], most: int | None) -> None:
+        start, names, words, bad, fault = self.rows, [], "", 0, ""
+        for table in tables:
+            names.append(table.name)
+            if not any(table.sample):
+                continue
+            roles = self._roles(table)
+            words = words or roles_in_words(table, roles)
+            for remark in table.remarks:
+                self.notes.say(remark)
+            for chunk in chunks(table, roles, self.spec):
+                room = limits.ROWS.most + 1 if most is None else most - self.rows
+                if faults := np.count_nonzero(chunk.bad < room):
+                    bad, fault = bad + int(faults), fault or chunk.fault
+                    self._refuse(fault)
+                self._add(chunk, room)
+                if self.rows == most:
+                    break
+            if self.rows == most:
+                self.notes.say(f"Read only the first {most:,} rows.")
+                break
+        if not names:
+            return
+        what = names[0] if len(names) == 1 else f"{len(names):,} files, {names[0]} to {names[-1]}"
+        if self.rows == start:
+            raise RecsysError(f"There are no rows to read in {what}. {fault}".strip())
+        self.notes.count("rows_read", self.rows - start, f"In {what}, {words}")
+        self.notes.count("bad_rows", bad, f"Dropped {bad:,} bad row(s). The first is in {fault}.")
+
+    def entries(self, trained: int) -> Entries:
+        assert self.first
+        table, roles = self.first
+        value = self.value.array()
+        feedback = feedback_of(value[:trained], table, roles, self.spec.feedback, self.notes)
+        columns, ids = {"value": value}, {}
+        for role, column in self.ids.items():
+            column.merge()
+            ids[role], columns[role] = without_point_zero(column.known), column.rows.array()
+            if ids[role] is not column.known:
+                self.notes.say(f"Read {role} ids such as 196.0 as whole numbers.")
+                coded = ids[role].dictionary_encode()
+                ids[role], columns[role] = coded.dictionary, coded.indices.to_numpy()[columns[role]]
+        if "time" in roles:
+            columns["time"] = self.time.array()
+        if trained < self.rows:
+            columns["given"] = np.repeat([False, True], [trained, self.rows - trained])
+        return Entries(ids, columns, feedback)
+
+    def _roles(self, table: Table) -> Roles:
+        """Further tables must have the first one's roles, and without a header, in its order."""
+        if self.first is None:
+            self.first = table, find_roles(table, self.spec)
+            return self.first[1]
+        first, expected = self.first
+        if not table.header and len(table.sample) == len(first.sample):
+            return expected
+        roles = find_roles(table, self.spec)
+        for kinds in (("time",), VALUES):
+            if bool(set(roles) & set(kinds)) != bool(set(expected) & set(kinds)):
+                raise RecsysError(
+                    f"Only one of {first.name} and {table.name} has a {kinds[0]} column. Give "
+                    f"both the same columns, or use --columns {kinds[0]}=none."
+                )
+        return roles
+
+    def _refuse(self, fault: str) -> None:
+        if not self.spec.skip_bad_rows:
+            column = ", or all times with --columns time=none" if ": the time in" in fault else ""
+            raise RecsysError(
+                f"{fault}. Correct it, or drop such rows with --skip-bad-rows{column}."
+            )
+
+    def _add(self, chunk: Chunk, room: int) -> None:
+        columns = {name: column[:room] for name, column in chunk.columns.items()}
+        rows = len(columns["user"])
+        self.rows += rows
+        limits.ROWS.check(self.rows, "The data")
+        for role, column in self.ids.items():
+            column.add(chunk.ids[role], columns[role])
+        self.value.add(columns["value"] if "value" in columns else np.ones(rows, np.float32))
+        if "time" in columns:
+            self.time.add(columns["time"])

@@ -1,0 +1,177 @@
+"""CSV and its relatives.
+
+The file is cut into blocks of whole rows. Arrow parses the tidy blocks, where a row is a line of
+the full width. The `csv` module takes the others, and can say which line is at fault.
+"""
+
+import csv
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from recsys.data import limits
+from recsys.data.reading.header import find_start
+from recsys.data.reading.separators import separator_of
+from recsys.data.reading.table import SAMPLE, Batch, Table, matches
+from recsys.data.reading.text import opened
+from recsys.errors import RecsysError
+
+_HEAD = 1 << 12
+_BLOCKS = (1 << 18, 1 << 22)
+_UNIT = "\x1f"  # Stands in for `::`, since both parsers want one character.
+
+
+def read_delimited(
+    path: Path, encoding: str, given: Collection[str], separator: str | None = None
+) -> Table:
+    with opened(path, encoding) as text:
+        head = _whole_rows(text, _HEAD, path).decode()
+        while head.count("\n") < SAMPLE and (more := _whole_rows(text, _HEAD, path)):
+            head += more.decode()
+            if len(head) > limits.LINE.most:
+                break
+    if "\0" in head or head.lstrip().startswith(("<!", "<html", "<?xml")):
+        raise RecsysError(f"{path.name} is not a table. Save it as CSV, Parquet, JSON or xlsx.")
+    separator = separator or separator_of(head)
+    first = "".join(f"{line}\n" for line in head.split("\n")[: SAMPLE + 30])
+    records = [(line, [c.strip() for c in cells]) for line, cells in _records(first, separator)]
+    rows = [cells for _, cells in records]
+    if not any(map(any, rows)):
+        return Table(path.name, None, [], lambda columns: iter(()))
+
+    start, named = find_start(rows, given)
+    body = [row for row in rows[start + named :] if any(row)]
+    width = len(rows[start]) if named else Counter(map(len, body)).most_common(1)[0][0]
+    skip = records[start + named][0] if start + named < len(records) else head.count("\n")
+    above = sum(map(any, rows[:start]))
+    remarks = [f"Skipped {above} line(s) above the table in {path.name}."] if above else []
+    if encoding == "cp1252":
+        remarks.append(f"Read {path.name} as Windows-1252 text. --encoding names another.")
+    return Table(
+        path.name,
+        rows[start] if named else None,
+        [[row[at] for row in body if at < len(row) and row[at]] for at in range(width)],
+        _Blocks(path, encoding, separator, width, skip).pieces,
+        unit="line",
+        separator=separator,
+        remarks=remarks,
+    )
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    path: Path
+    encoding: str
+    separator: str
+    width: int
+    skip: int
+
+    def pieces(self, columns: list[int]) -> Iterator[Callable[[], Batch]]:
+        size = int(np.clip(self.path.stat().st_size // 8, *_BLOCKS))
+        with opened(self.path, self.encoding) as text:
+            for _ in range(self.skip):
+                text.readline()
+            line = self.skip + 1
+            while block := _whole_rows(text, size, self.path):
+                lines = range(line, line + _count(block, "\n"))
+                yield partial(self._parse, block, lines, columns)
+                line = lines.stop
+
+    def _parse(self, block: bytes, lines: range, columns: list[int]) -> Batch:
+        with suppress(pa.ArrowInvalid):
+            if self._is_tidy(block):
+                return Batch(self._with_arrow(block, columns), lines)
+        return self._with_csv(block, lines, columns)
+
+    def _is_tidy(self, block: bytes) -> bool:
+        if self.separator == " " and (b"  " in block or b"\n " in block or block[:1] == b" "):
+            return False
+        if b'"' not in block:
+            return True
+        if self.separator == "::":
+            return False
+        mark = rf"\x{{{ord(self.separator):x}}}"
+        cell = rf'("([^"\n]|"")*"|[^"\n{mark}]*)'
+        return bool(matches(pa.array([block]), rf"^({cell}[{mark}\n])*$")[0])
+
+    def _with_arrow(self, block: bytes, columns: list[int]) -> list[pa.Array]:
+        separator = self.separator
+        if separator == "::":
+            block, separator = block.replace(b"::", _UNIT.encode()), _UNIT
+        names = [str(at) for at in range(self.width)]
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block)),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                check_utf8=False,
+                column_types=dict.fromkeys(names, pa.string()),
+                include_columns=[names[at] for at in columns],
+            ),
+        )
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def _with_csv(self, block: bytes, lines: range, columns: list[int]) -> Batch:
+        places, broken = [], {}
+        cells: list[list[str]] = [[] for _ in columns]
+        for line, row in _records(block.decode(), self.separator):
+            if len(row) > self.width and "".join(row[self.width :]).strip():
+                broken[len(places)] = f"it has {len(row)} cells, where the table has {self.width}"
+            places.append(lines[line])
+            for column, at in zip(cells, columns, strict=True):
+                column.append(row[at] if at < len(row) else "")
+        return Batch([pa.array(column, pa.string()) for column in cells], places, broken)
+
+
+def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the number of the line that it starts on, counted from 0."""
+    if separator == "::":
+        text, separator = text.replace("::", _UNIT), _UNIT
+    csv.field_size_limit(max(csv.field_size_limit(), limits.LINE.most))
+    reader = partial(csv.reader, delimiter=separator, strict=True, skipinitialspace=True)
+    lines = [f"{line}\n" for line in text.removesuffix("\n").split("\n")]
+    done = 0
+    while done < len(lines):
+        start = done
+        rows = reader(map(lines.__getitem__, range(start, len(lines))))
+        try:
+            for row in rows:
+                yield done, row
+                done = start + rows.line_num
+        except csv.Error:
+            # Quotes that break the rules are escaped with a backslash, or are plain characters.
+            line = lines[done]
+            row = line.rstrip("\n").split(separator)
+            with suppress(csv.Error):
+                row = next(reader([line], escapechar="\\")) if '\\"' in line else row
+            yield done, row
+            done += 1
+
+
+def _whole_rows(text: TextIO, size: int, path: Path) -> bytes:
+    """About `size` characters, up to a line end that is outside quotes."""
+    parts = [(text.read(size) + _line(text, path)).encode()]
+    odd, extra = b'"' in parts[0] and _count(parts[0], '"') % 2, 0
+    while odd and extra < _BLOCKS[0] and (line := _line(text, path)):
+        parts.append(line.encode())
+        odd, extra = (odd + line.count('"')) % 2, extra + len(line)
+    block = b"".join(parts)
+    return block if block.endswith(b"\n") or not block else block + b"\n"
+
+
+def _line(text: TextIO, path: Path) -> str:
+    line = text.readline(limits.LINE.most + 1)
+    limits.LINE.check(len(line), path.name)
+    return line
+
+
+def _count(block: bytes, character: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character)))

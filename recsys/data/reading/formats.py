@@ -1,0 +1,169 @@
+"""A `Table` from a file of any format, a DataFrame or a sparse matrix."""
+
+import csv
+import glob
+import re
+import shutil
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from recsys.data import limits
+from recsys.data.reading.delimited import read_delimited
+from recsys.data.reading.engine import cursor
+from recsys.data.reading.table import SAMPLE, Batch, Table, as_cells, cell_text
+from recsys.data.reading.text import encoding_of, opened
+from recsys.data.spec import DataSpec, parse_columns
+from recsys.data.unpacking import decompressed, first_bytes, is_workbook
+from recsys.errors import RecsysError
+
+_BATCH = 1 << 18
+
+
+def open_table(path: Path, spec: DataSpec, scratch: Callable[[], Path]) -> Table:
+    """The file's content tells its format, whatever its name says."""
+    path = decompressed(path, scratch)
+    given = parse_columns(spec.columns).values()
+    start = first_bytes(path)
+    if start.startswith(b"PAR1"):
+        return _parquet(path)
+    if start.startswith(b"\xd0\xcf\x11\xe0") or is_workbook(path):
+        return _workbook(path, given, scratch)
+    encoding = spec.encoding or encoding_of(path)
+    with opened(path, encoding) as text:
+        is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(256))
+    return _json(path, encoding, scratch) if is_json else read_delimited(path, encoding, given)
+
+
+def frame_table(frame: pd.DataFrame, name: str = "the DataFrame") -> Table:
+    if any(level is not None and level not in frame for level in frame.index.names):
+        frame = frame.reset_index()
+
+    def batches(columns: list[int], size: int) -> Iterator[list[pa.Array]]:
+        for start in range(0, len(frame), size):
+            yield [_array(frame.iloc[start : start + size, at]) for at in columns]
+
+    named = any(isinstance(label, str) for label in frame.columns)
+    table = _typed(name, [str(label) for label in frame.columns], batches)
+    return table if named else replace(table, header=None)
+
+
+def matrix_table(matrix: Any) -> Table:
+    """A users × items matrix. The ids are its row and column numbers."""
+    entries = matrix.tocoo()
+    columns = {"user": entries.row, "item": entries.col, "value": entries.data}
+    return frame_table(pd.DataFrame(columns, copy=False), "the matrix")
+
+
+def _array(series: pd.Series) -> pa.Array:
+    try:
+        array = pa.array(series)
+    except (pa.ArrowException, OverflowError):  # Cells of several types.
+        array = pa.array(map(cell_text, series.astype(object).where(series.notna(), None)))
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _typed(
+    name: str, header: list[str], batches: Callable[[list[int], int], Iterable[list[pa.Array]]]
+) -> Table:
+    """A table whose format knows its columns. `batches` takes the wanted ones and a row count."""
+
+    def pieces(columns: list[int]) -> Iterator[Callable[[], Batch]]:
+        row = 1
+        for arrays in batches(columns, _BATCH):
+            yield partial(Batch, arrays, range(row, row + len(arrays[0])))
+            row += len(arrays[0])
+
+    first = next(iter(batches(list(range(len(header))), SAMPLE)), None)
+    sample = [_sample(array) for array in first] if first else [[] for _ in header]
+    return Table(name, header, sample, pieces)
+
+
+def _sample(array: pa.Array) -> list[str]:
+    try:
+        return [cell for cell in as_cells(array[:SAMPLE]).to_pylist() if cell]
+    except pa.ArrowException:  # Pictures and the like, in a column that nobody asked for.
+        return []
+
+
+def _parquet(path: Path) -> Table:
+    from pyarrow import parquet
+
+    with _naming(path, pa.ArrowException, OSError):
+        header = parquet.read_schema(path).names
+
+    def batches(columns: list[int], size: int) -> Iterator[list[pa.Array]]:
+        names = [header[at] for at in columns]
+        with (
+            _naming(path, pa.ArrowException, OSError),
+            parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file,
+        ):
+            for batch in file.iter_batches(size, columns=names):
+                yield [batch[name] for name in names]
+
+    return _typed(path.name, header, batches)
+
+
+def _json(path: Path, encoding: str, scratch: Callable[[], Path]) -> Table:
+    """JSON lines, or one array of objects. Every value is read as text, so no id is rounded."""
+    import duckdb
+
+    copy = Path(mkdtemp(dir=scratch()), "table.json")
+    with opened(path, encoding) as text, copy.open("w", encoding="utf-8") as plain:
+        shutil.copyfileobj(text, plain)
+    source = [glob.escape(str(copy))]
+    options = f"maximum_object_size={limits.LINE.most}"
+    with _naming(path, duckdb.Error, hiding=copy), cursor() as database:
+        keys = f"SELECT json_keys(json) FROM read_json_objects(?, {options}) LIMIT 2000"
+        found = database.execute(keys, source).fetchall()
+    # DuckDB takes names that differ only in case for one name.
+    header = list({key.lower(): key for (keys,) in found for key in keys or () if key}.values())
+
+    def batches(columns: list[int], size: int) -> Iterator[list[pa.Array]]:
+        types = {header[at]: "VARCHAR" for at in columns}
+        with _naming(path, duckdb.Error, OSError, hiding=copy), cursor() as database:
+            query = f"FROM read_json(?, columns=?, records=true, {options})"
+            for batch in database.sql(query, params=[*source, types]).to_arrow_reader(size):
+                yield batch.columns
+
+    if not header:
+        raise RecsysError(f"{path.name} has no rows.")
+    return replace(_typed(path.name, header, batches), unit="record")
+
+
+def _workbook(path: Path, given: Collection[str], scratch: Callable[[], Path]) -> Table:
+    """The sheet with the most rows, read like the CSV file that it would be saved as."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with _naming(path, CalamineError), path.open("rb") as file:
+        book = CalamineWorkbook.from_filelike(file)
+        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+    sheet = max(sheets, key=lambda sheet: sheet.height)
+    copy = Path(mkdtemp(dir=scratch()), path.name)
+    with copy.open("w", encoding="utf-8", newline="") as text:
+        for row in sheet.to_python(skip_empty_area=False):
+            csv.writer(text).writerow(cell_text(cell).replace("\n", " ") for cell in row)
+    table = replace(read_delimited(copy, "utf_8", given, ","), unit="row")
+    if np.count_nonzero([other.height for other in sheets]) < 2:
+        return table
+    remark = f"{path.name} has several sheets. Read only the longest, {sheet.name!r}."
+    return replace(table, remarks=[*table.remarks, remark])
+
+
+@contextmanager
+def _naming(path: Path, *kinds: type[Exception], hiding: Path | None = None) -> Iterator[None]:
+    try:
+        yield
+    except kinds as error:
+        reason = str(error).replace(str(hiding or path), path.name).splitlines()[0].rstrip(". ")
+        raise RecsysError(
+            f"Cannot read {path.name}: {reason}. Repair or export it again."
+        ) from None
