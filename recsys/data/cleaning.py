@@ -78,7 +78,8 @@ def _repeating(entries: Entries) -> NDArray[np.intp]:
 def _pairs(entries: Entries, rows: slice | NDArray[np.intp]) -> NDArray[np.signedinteger]:
     users, items = len(entries.ids["user"]), len(entries.ids["item"])
     # Half the width sorts in half the time.
-    pairs = entries.columns["user"][rows].astype(np.int32 if users * items < 2**31 else np.int64)
+    width = np.int32 if users * items < 2**31 else np.int64
+    pairs: NDArray[np.signedinteger] = entries.columns["user"][rows].astype(width)
     pairs *= items
     pairs += entries.columns["item"][rows]
     return pairs

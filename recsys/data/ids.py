@@ -51,7 +51,8 @@ class IdIndex:
             # Spelling and looking up each distinct id once is faster. Arrow refuses mixed types.
             with suppress(pa.ArrowException, TypeError, OverflowError):
                 coded = _coded(ids)
-                return self._each(coded.dictionary.to_pylist()).take(coded.indices.to_numpy())
+                places: Rows = coded.indices.to_numpy()  # Raises if there are gaps.
+                return self._each(coded.dictionary.to_pylist()).take(places)
         return self._each(ids)
 
     def _each(self, ids: Iterable[Any]) -> Rows:
@@ -77,12 +78,11 @@ def as_text(ids: Iterable[Any]) -> Iterable[str]:
 
 def spelling(value: Any) -> str:
     """A value as text. pandas turns the id 196 into 196.0 when its column has a gap."""
-    if isinstance(value, float | np.floating) and abs(value) < 2**53 and value == int(value):
+    if isinstance(value, float | np.floating) and abs(float(value)) < 2**53 and value % 1 == 0:
         return str(int(value))
     return str(value)
 
 
 def _coded(ids: Any) -> pa.DictionaryArray:
-    """The distinct ids and each one's place among them. Gaps raise when the places are read."""
     coded = pa.array(ids).dictionary_encode()
     return coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded

@@ -112,7 +112,7 @@ class _Opener:
 
 
 def _attributes(opener: _Opener, entries: Entries, notes: Notes) -> dict[str, pd.DataFrame]:
-    """A file that the user named must be readable. One that only lay beside the ratings need not."""
+    """A file that the user named must be readable. One found beside the ratings need not."""
     found = {}
     for role in ("item", "user"):
         if f"{role}s" in opener.inputs:
@@ -137,8 +137,8 @@ def _matching(
     ids = entries.ids[role].to_pandas()
     if not frame.index.isin(ids).any():
         raise RecsysError(
-            f"{tables[0].name} has none of the ratings' {role} ids: it has {frame.index[0]!r} where "
-            f"they have {ids[0]!r}. Name its id column {role}_id, and spell the ids alike."
+            f"{tables[0].name} has none of the ratings' {role} ids: it has {frame.index[0]!r} "
+            f"where they have {ids[0]!r}. Name its id column {role}_id, and spell the ids alike."
         )
     return frame[~frame.index.duplicated(keep="last")]
 

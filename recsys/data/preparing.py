@@ -96,7 +96,7 @@ class Prepared:
 
     @property
     def folds(self) -> list[Fold]:
-        """One, unless the split is `kfold`. A fold keeps the parts it has built: drop it to free them."""
+        """One, unless the split is `kfold`. A fold holds the parts it has built until dropped."""
         return [Fold(self, number, mark) for number, mark in enumerate(self.fold_fingerprints)]
 
     @property
@@ -187,8 +187,8 @@ def _parts(data: Interactions, held: Mask, split: SplitSpec, seed: int) -> NDArr
 
 
 def _count(parts: NDArray[np.uint8], notes: Notes) -> None:
-    size = {part: np.count_nonzero(parts == part.value) for part in Part}
-    notes.count("train_rows", np.count_nonzero(parts < Part.TEST.value))
+    size = {part: int(np.count_nonzero(parts == part.value)) for part in Part}
+    notes.count("train_rows", sum(size[part] for part in Part if part < Part.TEST))
     notes.count("validation_rows", size[Part.VALIDATION])
     notes.count("test_rows", size[Part.TEST])
     repeats, held = size[Part.TEST_REPEAT], size[Part.TEST] + size[Part.TEST_REPEAT]

@@ -16,7 +16,11 @@ from recsys.data.reading.table import Batch, Table, as_cells
 from recsys.data.spec import DataSpec, parse_columns
 from recsys.errors import RecsysError
 
-_ML_GENRES = ["unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime", "Documentary", "Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance", "Sci-Fi", "Thriller", "War", "Western"]
+_ML_GENRES = (
+    *("unknown", "Action", "Adventure", "Animation", "Children's", "Comedy", "Crime"),
+    *("Documentary", "Drama", "Fantasy", "Film-Noir", "Horror", "Musical", "Mystery", "Romance"),
+    *("Sci-Fi", "Thriller", "War", "Western"),
+)
 _PUBLISHED = {
     "u.item": ["id", "title", "", "", "", *_ML_GENRES],
     "u.user": ["id", "age", "gender", "occupation", "zip"],

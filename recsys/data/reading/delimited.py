@@ -120,7 +120,8 @@ class _Blocks:
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
     def _with_csv(self, block: bytes, lines: range, columns: list[int]) -> Batch:
-        places, broken = [], {}
+        places: list[int] = []
+        broken = {}
         cells: list[list[str]] = [[] for _ in columns]
         for line, row in _records(block.decode(), self.separator):
             if len(row) > self.width and "".join(row[self.width :]).strip():

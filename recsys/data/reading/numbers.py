@@ -75,8 +75,8 @@ class Numbers:
             if (differ := np.flatnonzero(np.abs(point - comma) > 0)).size:
                 doubtful = doubtful or cells[int(differ[0])].as_py()
         raise RecsysError(
-            f"{self.table.name}: {doubtful!r} in {self.table.label(self.column)} may have a decimal "
-            "point or a decimal comma. Say which with --decimal point or --decimal comma."
+            f"{self.table.name}: {doubtful!r} in {self.table.label(self.column)} may have a "
+            "decimal point or a decimal comma. Say which with --decimal point or --decimal comma."
         )
 
 
