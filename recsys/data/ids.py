@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sized
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Rows
 
 _MANY = 2000
+_composed = partial(normalize, "NFC")  # `é` is one id, be it one character or two.
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,7 @@ def as_text(ids: Iterable[Any]) -> Iterable[str]:
     # Arrays and Series are far slower to walk than their lists.
     listed = ids.tolist() if hasattr(ids, "tolist") else list(ids)
     if set(map(type, listed)) <= {str, int}:
-        return map(str, listed)
+        return map(_composed, map(str, listed))
     return map(spelling, listed)
 
 
@@ -80,7 +82,7 @@ def spelling(value: Any) -> str:
     """A value as text. pandas turns the id 196 into 196.0 when its column has a gap."""
     if isinstance(value, float | np.floating) and abs(float(value)) < 2**53 and value % 1 == 0:
         return str(int(value))
-    return str(value)
+    return _composed(str(value))
 
 
 def _coded(ids: Any) -> pa.DictionaryArray:

@@ -31,7 +31,9 @@ _PUBLISHED = {
 """The columns of the published files that have no header."""
 _CODES = r"zip|.*(zip|post|postal)_?code|occupation|gender|isbn|(.*_)?id"
 _LABELS = ("genres", "tags", "categories")
-_MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n", "-", "(no genres listed)"]
+_MISSING = r"|n/?a|nan|null|none|\\n|-|-?inf|#n/a|#[a-z/0]+[!?]|\(no genres listed\)"
+_TOTAL = r"(?i)(grand )?totals?:?|sum|`+"
+_CURRENCIES = "$€£¥ "
 _MOST_TAGS = 20
 
 
@@ -42,6 +44,8 @@ def read_attributes(table: Table, role: str, spec: DataSpec, notes: Notes) -> pd
     named = _with_header(table, role)
     key, *others = _wanted(named, role, spec).items()
     text = _as_text(named, [key[0], *(at for at, _ in others)], spec, notes)
+    if len(text) and re.fullmatch(_TOTAL, text.iloc[-1, 0]) and (text.iloc[-1] == "").any():
+        text = text[:-1]  # It would enter the catalogue.
     ids = pd.Index(without_point_zero(pa.array(text[key[0]], pa.string())).to_pandas())
     columns = {
         name: _typed(text[at], name, Numbers(named, at, spec.decimal)) for at, name in others
@@ -138,10 +142,10 @@ def _as_text(table: Table, columns: list[int], spec: DataSpec, notes: Notes) -> 
 def _typed(cells: pd.Series, name: str, numbers: Numbers) -> pd.Series:
     if name == "title":
         return cells.where(cells != "")
-    cells = cells.where(~cells.str.lower().isin(_MISSING))
-    known = cells.dropna()
+    cells = cells.where(~cells.str.lower().str.fullmatch(f"(?:{_MISSING})"))
+    known = cells.dropna().str.strip(_CURRENCIES)
     if not re.fullmatch(_CODES, name) and 2 * sum(map(is_number, known[:20])) > len(known[:20]):
-        values = numbers(pa.array(np.asarray(cells.fillna("")), pa.string()))
+        values = numbers(pa.array(np.asarray(cells.fillna("").str.strip(_CURRENCIES)), pa.string()))
         # One slip in a column of years should not turn them all into labels.
         if np.isfinite(values).sum() >= 0.9 * len(known):
             return pd.Series(values, cells.index)

@@ -39,7 +39,8 @@ def read_delimited(
             if len(head) > limits.LINE.most:
                 break
     if "\0" in head or head.lstrip().startswith(("<!", "<html", "<?xml")):
-        raise RecsysError(f"{path.name} is not a table. Save it as CSV, Parquet, JSON or xlsx.")
+        what = "has NUL bytes, so it is no text" if "\0" in head else "is a web page or XML"
+        raise RecsysError(f"{path.name} {what}. Save it as CSV in UTF-8, Parquet, JSON or xlsx.")
     separator = separator or separator_of(head)
     first = "".join(f"{line}\n" for line in head.split("\n")[: SAMPLE + 30])
     records = [(line, [c.strip() for c in cells]) for line, cells in _records(first, separator)]
@@ -53,8 +54,8 @@ def read_delimited(
     skip = records[start + named][0] if start + named < len(records) else head.count("\n")
     above = sum(map(any, rows[:start]))
     remarks = [f"Skipped {above} line(s) above the table in {path.name}."] if above else []
-    if encoding == "cp1252":
-        remarks.append(f"Read {path.name} as Windows-1252 text. --encoding names another.")
+    if not encoding.lower().startswith("utf"):
+        remarks.append(f"Read {path.name} as {encoding} text. --encoding names another.")
     return Table(
         path.name,
         rows[start] if named else None,

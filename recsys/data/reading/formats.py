@@ -39,7 +39,7 @@ def open_table(path: Path, spec: DataSpec, scratch: Callable[[], Path]) -> Table
         return _workbook(path, given, scratch)
     encoding = spec.encoding or encoding_of(path)
     with opened(path, encoding) as text:
-        is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text.read(256))
+        is_json = re.match(r'(.*\n)?\s*(\[\s*)?\{\s*["}]', text.read(256))
     return _json(path, encoding, scratch) if is_json else read_delimited(path, encoding, given)
 
 
@@ -145,13 +145,15 @@ def _workbook(path: Path, given: Collection[str], scratch: Callable[[], Path]) -
 
     with _naming(path, CalamineError), path.open("rb") as file:
         book = CalamineWorkbook.from_filelike(file)
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names
+        ]
     sheet = max(sheets, key=lambda sheet: sheet.height)
     copy = Path(mkdtemp(dir=scratch()), path.name)
     with copy.open("w", encoding="utf-8", newline="") as text:
         for row in sheet.to_python(skip_empty_area=False):
             csv.writer(text).writerow(cell_text(cell).replace("\n", " ") for cell in row)
-    table = replace(read_delimited(copy, "utf_8", given, ","), unit="row")
+    table = replace(read_delimited(copy, "utf-8", given, ","), unit="row")
     if np.count_nonzero([other.height for other in sheets]) < 2:
         return table
     remark = f"{path.name} has several sheets. Read only the longest, {sheet.name!r}."

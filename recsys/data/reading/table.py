@@ -72,7 +72,13 @@ def as_cells(column: pa.Array) -> pa.Array:
     ):
         column = pa.array(map(cell_text, column.to_pylist()), pa.string())
     text = pc.utf8_trim_whitespace(column.cast(pa.string()))
-    return text.fill_null("") if text.null_count else text
+    text = text.fill_null("") if text.null_count else text
+    if (
+        pc.all(pc.string_is_ascii(text)).as_py()
+        or not matches(text, r"[\pM\x{1160}-\x{11ff}]").any()
+    ):
+        return text
+    return pa.array(map(spelling, text.to_pylist()), pa.string())  # Joins letters and accents.
 
 
 def cell_text(cell: object) -> str:
