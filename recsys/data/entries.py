@@ -13,7 +13,7 @@ from recsys.arrays import Mask
 from recsys.data.ids import IdIndex
 from recsys.data.interactions import Feedback, Interactions
 
-_BLOCK = 1 << 18
+_BLOCK = 1 << 15
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Entries:
         blocks = [rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)]
         used = np.zeros(len(self.ids[role]), bool)
         for block in blocks:
-            used.put(block, True)
+            used[block.astype(np.intp)] = True
         ids = self.ids[role].filter(used)
         if len(listed):
             ids = pc.unique(pa.concat_arrays([ids, pa.array(np.asarray(listed), ids.type)]))

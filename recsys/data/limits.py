@@ -20,7 +20,7 @@ class Limit(NamedTuple):
 ROWS = Limit(2_000_000_000, "rows", "Use --first-rows.")
 IDS = Limit(500_000_000, "distinct ids", "Use --first-rows.")
 ID_LENGTH = Limit(4096, "bytes in an id", "Name the id columns with --columns.")
-LINE = Limit(16 << 20, "characters in a line", "Save it as a table, with one row per line.")
+LINE = Limit(16 << 20, "bytes in a line", "Save it as a table, with one row per line.")
 UNPACKED = Limit(256 << 30, "bytes", "Unpack or download it yourself, and give the path.")
 PACKING = Limit(500, "times its packed size", "If it is sound, unpack it and give the path.")
 MEMBERS = Limit(100_000, "files", "Give the file or folder that holds the ratings.")

@@ -77,7 +77,8 @@ def read(inputs: Inputs, spec: DataSpec, notes: Notes) -> tuple[Interactions, Ma
     if kept is not None and "item" in attributes:
         attributes["item"] = attributes["item"][attributes["item"].index.isin(kept.to_pylist())]
     data = entries.interactions(attributes)
-    pa.default_memory_pool().release_unused()
+    if len(data) > 10_000_000:
+        pa.default_memory_pool().release_unused()
     return data, entries.columns.get("given")
 
 

@@ -48,7 +48,7 @@ def chunks(table: Table, roles: Roles, spec: DataSpec) -> Iterator[Chunk]:
                 faulty[role] = ~np.isfinite(columns["value"])
             else:
                 ids[role], columns[role] = _coded(cells, table.name)
-                if (wrong := matches(ids[role], _NO_ID)).any():
+                if _suspect(ids[role]) and (wrong := matches(ids[role], _NO_ID)).any():
                     faulty[role] = wrong[columns[role]]
         dropped = np.logical_or.reduce([np.zeros(len(batch.places), bool), *faulty.values()])
         dropped[list(batch.broken)] = True
@@ -77,6 +77,12 @@ def _coded(cells: pa.Array, where: str) -> tuple[pa.Array, NDArray[np.int32]]:
     ids = as_cells(coded.dictionary)
     limits.ID_LENGTH.check(np.asarray(pc.binary_length(ids)).max(initial=0), f"An id in {where}")
     return ids, coded.indices.to_numpy()
+
+
+def _suspect(ids: pa.Array) -> bool:
+    """A look at the bytes, many times faster than matching `_NO_ID`."""
+    text = bytes(ids.buffers()[2] or b"")
+    return b"\n" in text or b"+" in text or not np.asarray(pc.binary_length(ids)).all()
 
 
 def _not_empty(batch: Batch, dropped: Mask) -> NDArray[np.intp]:

@@ -1,6 +1,7 @@
 """Tables gathered into one set of entries."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -60,9 +61,11 @@ class _IdColumn:
     def add(self, ids: pa.Array, places: NDArray[np.int32]) -> None:
         self.waiting.append((ids.cast(pa.large_string()), places))
         self.backlog += len(ids) + len(places) // 4
-        # A merge hashes the known ids again, so it waits until that is the smaller part of it.
-        if self.backlog > 4 * len(self.known) + 1_000_000:
-            self.merge()
+
+    @property
+    def due(self) -> bool:
+        """A merge hashes the known ids again, so it waits until that is the smaller part of it."""
+        return self.backlog > 4 * len(self.known) + 1_000_000
 
     def merge(self) -> None:
         coded = pa.concat_arrays(
@@ -74,6 +77,13 @@ class _IdColumn:
             start += len(ids)
         self.known, self.waiting, self.backlog = coded.dictionary, [], 0
         limits.IDS.check(len(self.known), "The data")
+
+
+def _merge(columns: list[_IdColumn]) -> None:
+    with ThreadPoolExecutor(1) as pool:
+        others = pool.map(_IdColumn.merge, columns[1:])
+        columns[0].merge()
+        list(others)
 
 
 class _Collector:
@@ -119,8 +129,8 @@ class _Collector:
         value = self.value.array()
         feedback = feedback_of(value[:trained], table, roles, self.spec.feedback, self.notes)
         columns, ids = {"value": value}, {}
+        _merge(list(self.ids.values()))
         for role, column in self.ids.items():
-            column.merge()
             ids[role], columns[role] = without_point_zero(column.known), column.rows.array()
             if ids[role] is not column.known:
                 self.notes.say(f"Read {role} ids such as 196.0 as whole numbers.")
@@ -163,6 +173,8 @@ class _Collector:
         limits.ROWS.check(self.rows, "The data")
         for role, column in self.ids.items():
             column.add(chunk.ids[role], columns[role])
+        if due := [column for column in self.ids.values() if column.due]:
+            _merge(due)
         self.value.add(columns["value"] if "value" in columns else np.ones(rows, np.float32))
         if "time" in columns:
             self.time.add(columns["time"])

@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ from recsys.data import limits
 from recsys.data.reading.header import find_start
 from recsys.data.reading.separators import separator_of
 from recsys.data.reading.table import SAMPLE, Batch, Table, matches
-from recsys.data.reading.text import opened
+from recsys.data.reading.text import decoding
 from recsys.errors import RecsysError
 
 _HEAD = 1 << 12
@@ -29,15 +29,12 @@ _BLOCKS = (1 << 18, 1 << 22)
 _UNIT = "\x1f"  # Stands in for `::`, since both parsers want one character.
 
 
-def read_delimited(
-    path: Path, encoding: str, given: Collection[str], separator: str | None = None
-) -> Table:
-    with opened(path, encoding) as text:
-        head = _whole_rows(text, _HEAD, path).decode()
-        while head.count("\n") < SAMPLE and (more := _whole_rows(text, _HEAD, path)):
-            head += more.decode()
-            if len(head) > limits.LINE.most:
-                break
+def read_delimited(path: Path, given: Collection[str], separator: str | None = None) -> Table:
+    """`path` is UTF-8. `given` are the column names that the user gave."""
+    head = ""
+    with path.open("rb") as file, decoding(path):
+        while head.count("\n") < SAMPLE and len(head) < limits.LINE.most and file.peek():
+            head += _whole_rows(file, _HEAD).decode().replace("\r\n", "\n").replace("\r", " ")
     if "\0" in head or head.lstrip().startswith(("<!", "<html", "<?xml")):
         what = "has NUL bytes, so it is no text" if "\0" in head else "is a web page or XML"
         raise RecsysError(f"{path.name} {what}. Save it as CSV in UTF-8, Parquet, JSON or xlsx.")
@@ -54,13 +51,11 @@ def read_delimited(
     skip = records[start + named][0] if start + named < len(records) else head.count("\n")
     above = sum(map(any, rows[:start]))
     remarks = [f"Skipped {above} line(s) above the table in {path.name}."] if above else []
-    if not encoding.lower().startswith("utf"):
-        remarks.append(f"Read {path.name} as {encoding} text. --encoding names another.")
     return Table(
         path.name,
         rows[start] if named else None,
         [[row[at] for row in body if at < len(row) and row[at]] for at in range(width)],
-        _Blocks(path, encoding, separator, width, skip).pieces,
+        _Blocks(path, separator, width, skip).pieces,
         unit="line",
         separator=separator,
         remarks=remarks,
@@ -70,26 +65,28 @@ def read_delimited(
 @dataclass(frozen=True)
 class _Blocks:
     path: Path
-    encoding: str
     separator: str
     width: int
     skip: int
 
     def pieces(self, columns: list[int]) -> Iterator[Callable[[], Batch]]:
-        size = int(np.clip(self.path.stat().st_size // 8, *_BLOCKS))
-        with opened(self.path, self.encoding) as text:
+        size = int(np.clip(self.path.stat().st_size // 4 + 1, *_BLOCKS))
+        with self.path.open("rb") as file:
             for _ in range(self.skip):
-                text.readline()
+                file.readline()
             line = self.skip + 1
-            while block := _whole_rows(text, size, self.path):
+            while block := _whole_rows(file, size):
                 lines = range(line, line + _count(block, "\n"))
                 yield partial(self._parse, block, lines, columns)
                 line = lines.stop
 
     def _parse(self, block: bytes, lines: range, columns: list[int]) -> Batch:
-        with suppress(pa.ArrowInvalid):
+        with decoding(self.path), suppress(pa.ArrowInvalid):
+            block.isascii() or block.decode()
             if self._is_tidy(block):
-                return Batch(self._with_arrow(block, columns), lines)
+                cells = self._with_arrow(block, columns)
+                if len(cells[0]) == len(lines):
+                    return Batch(cells, lines)
         return self._with_csv(block, lines, columns)
 
     def _is_tidy(self, block: bytes) -> bool:
@@ -101,7 +98,7 @@ class _Blocks:
             return False
         mark = rf"\x{{{ord(self.separator):x}}}"
         cell = rf'("([^"\n]|"")*"|[^"\n{mark}]*)'
-        return bool(matches(pa.array([block]), rf"^({cell}[{mark}\n])*$")[0])
+        return bool(matches(pa.array([block]), rf"^({cell}({mark}|\r?\n))*$")[0])
 
     def _with_arrow(self, block: bytes, columns: list[int]) -> list[pa.Array]:
         separator = self.separator
@@ -124,10 +121,12 @@ class _Blocks:
         places: list[int] = []
         broken = {}
         cells: list[list[str]] = [[] for _ in columns]
-        for line, row in _records(block.decode(), self.separator):
+        for line, row in _records(
+            block.decode().replace("\r\n", "\n").replace("\r", "\n"), self.separator
+        ):
             if len(row) > self.width and "".join(row[self.width :]).strip():
                 broken[len(places)] = f"it has {len(row)} cells, where the table has {self.width}"
-            places.append(lines[line])
+            places.append(lines.start + line)
             for column, at in zip(cells, columns, strict=True):
                 column.append(row[at] if at < len(row) else "")
         return Batch([pa.array(column, pa.string()) for column in cells], places, broken)
@@ -158,20 +157,20 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             done += 1
 
 
-def _whole_rows(text: TextIO, size: int, path: Path) -> bytes:
-    """About `size` characters, up to a line end that is outside quotes."""
-    parts = [(text.read(size) + _line(text, path)).encode()]
-    odd, extra = b'"' in parts[0] and _count(parts[0], '"') % 2, 0
-    while odd and extra < _BLOCKS[0] and (line := _line(text, path)):
-        parts.append(line.encode())
-        odd, extra = (odd + line.count('"')) % 2, extra + len(line)
+def _whole_rows(file: BinaryIO, size: int) -> bytes:
+    """About `size` bytes, up to a line end that is outside quotes."""
+    parts = [file.read(size), _line(file)]
+    odd, extra = sum(_count(part, '"') for part in parts if b'"' in part) % 2, 0
+    while odd and extra < _BLOCKS[0] and (line := _line(file)):
+        parts.append(line)
+        odd, extra = (odd + line.count(b'"')) % 2, extra + len(line)
     block = b"".join(parts)
     return block if block.endswith(b"\n") or not block else block + b"\n"
 
 
-def _line(text: TextIO, path: Path) -> str:
-    line = text.readline(limits.LINE.most + 1)
-    limits.LINE.check(len(line), path.name)
+def _line(file: BinaryIO) -> bytes:
+    line = file.readline(limits.LINE.most + 1)
+    limits.LINE.check(len(line), Path(file.name).name)
     return line
 
 

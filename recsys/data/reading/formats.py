@@ -3,7 +3,6 @@
 import csv
 import glob
 import re
-import shutil
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,7 +19,7 @@ from recsys.data import limits
 from recsys.data.reading.delimited import read_delimited
 from recsys.data.reading.engine import cursor
 from recsys.data.reading.table import SAMPLE, Batch, Table, as_cells, cell_text
-from recsys.data.reading.text import encoding_of, opened
+from recsys.data.reading.text import as_utf8, encoding_of
 from recsys.data.spec import DataSpec, parse_columns
 from recsys.data.unpacking import decompressed, first_bytes, is_workbook
 from recsys.errors import RecsysError
@@ -38,9 +37,12 @@ def open_table(path: Path, spec: DataSpec, scratch: Callable[[], Path]) -> Table
     if start.startswith(b"\xd0\xcf\x11\xe0") or is_workbook(path):
         return _workbook(path, given, scratch)
     encoding = spec.encoding or encoding_of(path)
-    with opened(path, encoding) as text:
-        is_json = re.match(r'(.*\n)?\s*(\[\s*)?\{\s*["}]', text.read(256))
-    return _json(path, encoding, scratch) if is_json else read_delimited(path, encoding, given)
+    path = as_utf8(path, encoding, scratch)
+    is_json = re.match(rb'(.*\n)?\s*(\[\s*)?\{\s*["}]', first_bytes(path))
+    table = _json(path) if is_json else read_delimited(path, given)
+    if encoding.lower().startswith("utf") or spec.encoding:
+        return table
+    return _remarked(table, f"Read {path.name} as {encoding} text. --encoding names another.")
 
 
 def frame_table(frame: pd.DataFrame, name: str = "the DataFrame") -> Table:
@@ -112,16 +114,13 @@ def _parquet(path: Path) -> Table:
     return _typed(path.name, header, batches)
 
 
-def _json(path: Path, encoding: str, scratch: Callable[[], Path]) -> Table:
+def _json(path: Path) -> Table:
     """JSON lines, or one array of objects. Every value is read as text, so no id is rounded."""
     import duckdb
 
-    copy = Path(mkdtemp(dir=scratch()), "table.json")
-    with opened(path, encoding) as text, copy.open("w", encoding="utf-8") as plain:
-        shutil.copyfileobj(text, plain)
-    source = [glob.escape(str(copy))]
+    source = [glob.escape(str(path))]
     options = f"maximum_object_size={limits.LINE.most}"
-    with _naming(path, duckdb.Error, hiding=copy), cursor() as database:
+    with _naming(path, duckdb.Error), cursor() as database:
         keys = f"SELECT json_keys(json) FROM read_json_objects(?, {options}) LIMIT 2000"
         found = database.execute(keys, source).fetchall()
     # DuckDB takes names that differ only in case for one name.
@@ -129,7 +128,7 @@ def _json(path: Path, encoding: str, scratch: Callable[[], Path]) -> Table:
 
     def batches(columns: list[int], size: int) -> Iterator[list[pa.Array]]:
         types = {header[at]: "VARCHAR" for at in columns}
-        with _naming(path, duckdb.Error, OSError, hiding=copy), cursor() as database:
+        with _naming(path, duckdb.Error, OSError), cursor() as database:
             query = f"FROM read_json(?, columns=?, records=true, {options})"
             for batch in database.sql(query, params=[*source, types]).to_arrow_reader(size):
                 yield batch.columns
@@ -153,19 +152,23 @@ def _workbook(path: Path, given: Collection[str], scratch: Callable[[], Path]) -
     with copy.open("w", encoding="utf-8", newline="") as text:
         for row in sheet.to_python(skip_empty_area=False):
             csv.writer(text).writerow(cell_text(cell).replace("\n", " ") for cell in row)
-    table = replace(read_delimited(copy, "utf-8", given, ","), unit="row")
+    table = replace(read_delimited(copy, given, ","), unit="row")
     if np.count_nonzero([other.height for other in sheets]) < 2:
         return table
-    remark = f"{path.name} has several sheets. Read only the longest, {sheet.name!r}."
+    return _remarked(table, f"{path.name} has several sheets. Read the longest, {sheet.name!r}.")
+
+
+def _remarked(table: Table, remark: str) -> Table:
     return replace(table, remarks=[*table.remarks, remark])
 
 
 @contextmanager
-def _naming(path: Path, *kinds: type[Exception], hiding: Path | None = None) -> Iterator[None]:
+def _naming(path: Path, *kinds: type[Exception]) -> Iterator[None]:
     try:
         yield
     except kinds as error:
-        reason = str(error).replace(str(hiding or path), path.name).splitlines()[0].rstrip(". ")
+        reason = str(error).replace(str(path), path.name).splitlines()[0].rstrip(". ")
+        reason = re.sub(r"^[\w ]+ Error: ", "", reason)
         raise RecsysError(
             f"Cannot read {path.name}: {reason}. Repair or export it again."
         ) from None

@@ -1,9 +1,12 @@
-"""A file's bytes as text."""
+"""A text file as UTF-8, which is what the parsers read."""
 
-from collections.abc import Iterator
+import codecs
+import re
+import shutil
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
+from tempfile import mkdtemp
 
 from recsys.data import limits
 from recsys.errors import RecsysError
@@ -11,12 +14,13 @@ from recsys.errors import RecsysError
 # Tried in this order, after a byte-order mark. Detectors that weigh letters take a few accents in
 # a table of figures for the wrong code page, and even UTF-8 for Windows-1252.
 _ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+_BARE_RETURN = re.compile(rb"\r[^\n]")
 
 
 def encoding_of(path: Path) -> str:
     """The encoding that Beautiful Soup finds for the first lines that are not ASCII."""
     with path.open("rb") as file:
-        blocks = iter(lambda: file.read(1 << 18) + file.readline(limits.LINE.most), b"")
+        blocks = iter(lambda: file.read(1 << 16) + file.readline(limits.LINE.most), b"")
         sample = next((block for block in blocks if not block.isascii()), None)
     if sample is None:
         return "utf-8"
@@ -26,14 +30,28 @@ def encoding_of(path: Path) -> str:
     return str(UnicodeDammit(whole, user_encodings=_ENCODINGS).original_encoding)
 
 
+def as_utf8(path: Path, encoding: str, scratch: Callable[[], Path]) -> Path:
+    """The file, or a copy of it, in UTF-8 with no byte-order mark and no old Mac line ends."""
+    with path.open("rb") as file:
+        start = file.read(1 << 13)
+    marked = start.startswith(codecs.BOM_UTF8)
+    if codecs.lookup(encoding).name == "utf-8" and not marked and not _BARE_RETURN.search(start):
+        return path
+    target = Path(mkdtemp(dir=scratch()), path.name)
+    with (
+        decoding(path, encoding),
+        path.open(encoding=encoding) as text,
+        target.open("w", encoding="utf-8", newline="") as copy,
+    ):
+        copy.write(text.read(1).removeprefix("\ufeff"))
+        shutil.copyfileobj(text, copy)
+    return target
+
+
 @contextmanager
-def opened(path: Path, encoding: str) -> Iterator[TextIO]:
-    """The text without its byte-order mark, and with every kind of line end as a newline."""
+def decoding(path: Path, encoding: str = "utf-8") -> Iterator[None]:
     try:
-        with path.open(encoding=encoding) as text:
-            if text.read(1) != "\ufeff":
-                text.seek(0)
-            yield text
+        yield
     except UnicodeError:
         raise RecsysError(
             f"{path.name} is not all text in {encoding}. Save it as UTF-8, or name its encoding, "
