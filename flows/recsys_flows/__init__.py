@@ -1,0 +1,1 @@
+"""The application: Prefect flows, MLflow tracking and the command line, round `recsys`."""

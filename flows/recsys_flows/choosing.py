@@ -1,0 +1,28 @@
+"""Which model a command uses."""
+
+from pathlib import Path
+
+from recsys.errors import RecsysError
+from recsys.recommender import Recommender
+from recsys_flows.outcome import Use
+from recsys_flows.progress import log
+
+
+def choose_model(use: Use, name: str | None, run: str | None) -> Recommender:
+    """That in the folder or of the run `run`; else the best of the experiment's latest run."""
+    if run and Path(run).is_dir():
+        return Recommender.load(run)
+    from recsys_flows.tracking import history
+    from recsys_flows.tracking.models import load_model
+
+    history.open_store()
+    found = history.run(run, name)
+    run_id, outcome = found.info.run_id, history.outcome(found)
+    for result in outcome.results:
+        if result.run_id == run_id and result.model_uri:
+            log.info("Using %s as it was tested, so without the held-out data.", result.label)
+            return load_model(result.model_uri)
+    if run_id != outcome.run_id or use not in outcome.served:
+        raise RecsysError(f"Run {run_id[:8]} has no model that is a {use}.")
+    log.info("Using %s of run %s, refitted on all the data.", outcome.best[use], run_id[:8])
+    return load_model(outcome.served[use])

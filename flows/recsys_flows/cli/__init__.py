@@ -1,0 +1,49 @@
+"""The `recsys` command. Modules here import anything slow only inside their commands."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from recsys.errors import RecsysError
+from recsys.redaction import redact
+from recsys_flows import settings
+from recsys_flows.cli import ask, compare, models, run, schedule, up
+from recsys_flows.cli.output import ToStderr, say
+
+app = typer.Typer(
+    help="Find the best recommender for your ratings, see the evidence, and keep it fresh.",
+    epilog="Start with: recsys run",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (
+    run.run,
+    models.models,
+    compare.compare,
+    ask.recommend,
+    ask.predict,
+    ask.similar,
+    up.up,
+):
+    app.command()(command)
+app.add_typer(schedule.app, name="schedule")
+
+
+def main() -> None:
+    settings.configure()
+    log = logging.getLogger("recsys")
+    log.addHandler(ToStderr())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app()
+    except (RecsysError, OSError) as error:
+        if os.environ.get("RECSYS_DEBUG"):
+            raise
+        say(f"Error: {redact(str(error))}")
+        sys.exit(1)

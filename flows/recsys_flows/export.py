@@ -1,0 +1,71 @@
+"""Writes every user's recommendations to a file, a block of users at a time."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import csv, parquet
+
+from recsys.atomic import atomic
+from recsys.errors import RecsysError
+from recsys.recommender import Recommender
+from recsys_flows.progress import progress
+
+_BLOCK_ROWS = 500_000
+# A spreadsheet would run such a cell as a formula. A plain negative number is harmless.
+_FORMULA = r"[=+\-@\t\r]"
+_NUMBER = r"-\d+(\.\d+)?"
+
+
+def check_target(out: Path) -> None:
+    if out.suffix.lower() not in (".csv", ".parquet") or out.is_dir():
+        raise RecsysError(f"Cannot write {out}: name a file that ends in .csv or .parquet.")
+
+
+def export(model: Recommender, out: Path, n: int = 10, **options: Any) -> int:
+    """Replace `out`, all at once, and return its number of rows. `options` go to `recommend`."""
+    check_target(out)
+    as_csv, rows = out.suffix.lower() == ".csv", 0
+    blocks = (inert(block) if as_csv else block for block in _blocks(model, n, options))
+    tables = (pa.Table.from_pandas(block, preserve_index=False) for block in blocks)
+    first = next(tables)
+    writer = csv.CSVWriter if as_csv else parquet.ParquetWriter
+    with atomic(out) as draft, writer(draft, first.schema) as file:
+        for table in chain([first], tables):
+            file.write_table(table)
+            rows += len(table)
+    return rows
+
+
+def with_titles(table: pd.DataFrame, model: Recommender) -> pd.DataFrame:
+    """Adds a `title` column where titles are known, and joins the reasons into one text."""
+    if "because" in table:
+        names = (zip(items, model.title(items), strict=True) for items in table["because"])
+        reasons = ["; ".join(title or item for item, title in named) for named in names]
+        table = table.assign(because=pd.array(reasons, dtype="str"))
+    if model.titles:
+        titles = pd.array(model.title(table["item"]), dtype="str")
+        table.insert(table.columns.get_loc("item") + 1, "title", titles)
+    return table
+
+
+def inert(table: pd.DataFrame) -> pd.DataFrame:
+    """With a quote before each text that a spreadsheet would take for a formula."""
+    table = table.copy(deep=False)
+    for name in table.select_dtypes("str"):
+        text = table[name]
+        risky = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
+        table[name] = text.mask(risky, "'" + text) if risky.any() else text
+    return table
+
+
+def _blocks(model: Recommender, n: int, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+    users, size = model.users.ids, max(_BLOCK_ROWS // max(n, 1), 1)
+    with progress("Recommending") as advance:
+        for start in range(0, len(users), size):
+            lists = model.recommend(users[start : start + size], n, **options)
+            yield with_titles(lists.drop(columns="fallback"), model)
+            advance(start + size, len(users))

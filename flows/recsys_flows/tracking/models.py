@@ -1,0 +1,95 @@
+"""Logs a saved `Recommender` as an MLflow model, and gets it back."""
+
+import warnings
+import zipfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import mlflow
+from mlflow.exceptions import MlflowException
+from mlflow.models import Model, ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+
+import recsys
+from recsys import home
+from recsys.atomic import atomic
+from recsys.errors import RecsysError
+from recsys.recommender import Recommender
+from recsys_flows.fitting import code_digest
+from recsys_flows.settings import environment
+
+# Never `recsys` itself: that name on PyPI is someone else's package.
+_NEEDED = (
+    *("mlflow", "numpy", "scipy", "pandas", "pyarrow", "numba", "llvmlite"),
+    *("threadpoolctl", "psutil", "pydantic", "platformdirs"),
+)
+_OUTPUT = {"user": "string", "item": "string", "rank": "long", "score": "float"}
+
+SIGNATURE = ModelSignature(
+    # Any type, because 196 and "196" are one user.
+    inputs=Schema(
+        [ColSpec(AnyType(), name, required=False) for name in ("user", "rated", "item", "time")]
+    ),
+    outputs=Schema(
+        [ColSpec(kind, name) for name, kind in (_OUTPUT | {"fallback": "boolean"}).items()]
+    ),
+    params=ParamSchema(
+        [
+            ParamSpec("n", "long", 10),
+            *(ParamSpec(name, "string", [], shape=(-1,)) for name in ("allow", "deny")),
+        ]
+    ),
+)
+
+
+def log_model(run_id: str, folder: Path, name: str = "model") -> str:
+    """Returns the model's URI."""
+    experiment_id = mlflow.MlflowClient().get_run(run_id).info.experiment_id
+    logged = mlflow.MlflowClient().create_logged_model(experiment_id, name, run_id)
+    # Left on, MLflow copies any uv project in the working folder into the model. An input example
+    # would make it load each model once more.
+    with (
+        environment({"MLFLOW_UV_AUTO_DETECT": "false"}),
+        warnings.catch_warnings(action="ignore", category=UserWarning),
+    ):
+        info = Model.log(
+            artifact_path=None,
+            flavor=mlflow.pyfunc,
+            name=name,
+            run_id=run_id,
+            model_id=logged.model_id,
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={"model": str(folder), "library": str(_library())},
+            signature=SIGNATURE,
+            pip_requirements=_requirements(),
+        )
+    return str(info.model_uri)
+
+
+def load_model(uri: str) -> Recommender:
+    """Reads the arrays alone: no code from the store is run."""
+    with TemporaryDirectory() as scratch:
+        try:
+            folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+        except (MlflowException, OSError):
+            raise RecsysError(
+                f"The model {uri} is gone: it may have been cleaned away. Run the experiment again."
+            ) from None
+        return Recommender.load(Path(folder, "artifacts", "model"))
+
+
+@cache
+def _requirements() -> list[str]:
+    return [f"{name}=={version(name)}" for name in _NEEDED]
+
+
+def _library() -> Path:
+    archive = home.cache() / "library" / code_digest()[:16] / "recsys.zip"
+    if not archive.exists():
+        package = Path(recsys.__file__).parent
+        with atomic(archive) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as files:
+            for path in sorted(package.rglob("*.py")):
+                files.writestr(path.relative_to(package.parent).as_posix(), path.read_bytes())
+    return archive
