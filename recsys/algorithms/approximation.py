@@ -19,6 +19,7 @@ from recsys.scorers.projection import (
 )
 from recsys.scorers.signal import Signal, SignalKind
 
+DEFAULT_RANK = 16
 _PRIOR_RATINGS = 5
 
 
@@ -27,7 +28,7 @@ class Approximation(Algorithm):
 
     factors: int | None = param(
         None,
-        "The rank. By default it suits the data; with energy, it is the most allowed.",
+        f"The rank: {DEFAULT_RANK} by default, less on tiny data. With energy, the most allowed.",
         [2, 5, 10, 20, 40, 80],
         ge=1,
     )
@@ -45,12 +46,14 @@ class Approximation(Algorithm):
     signal: SignalKind = param("seen", f"For implicit feedback only. {SIGNAL}")
 
     @abstractmethod
-    def factorise(self, matrix: Filled, context: Context) -> tuple[Doubles, Doubles]:
+    def factorise(
+        self, matrix: Filled, train: Interactions, context: Context
+    ) -> tuple[Doubles, Doubles]:
         """W and Q, both items × rank, such that A ≈ A W Qᵀ."""
 
     def rank(self, shape: tuple[int, int]) -> int:
         """With `energy`, the most that the rule may choose."""
-        return self.factors or (min(shape) if self.energy else min(*shape, 16))
+        return self.factors or (min(shape) if self.energy else min(*shape, DEFAULT_RANK))
 
     def check(self, train: Interactions) -> None:
         if self.rank(train.shape) > min(train.shape) and not self.energy:
@@ -70,7 +73,7 @@ class Approximation(Algorithm):
             zeros = np.zeros(len(train.items), np.float32)
             filling = Filling("none", "zero", zeros, Signal.of(self.signal, train))
         matrix, centre, unit = filling(ratings)
-        basis, factors = self.factorise(matrix, context)
+        basis, factors = self.factorise(matrix, train, context)
         rule = Projection(filling, basis.astype(np.float32))
         users, items = rule.project(matrix, centre, unit), Side.of_factors(factors.astype("f"))
         return Reconstruction(users, items, rule=rule, item_means=_item_means(ratings))

@@ -24,7 +24,9 @@ class SVD(Approximation):
         rank = 1 if self.energy else self.rank(train.shape)
         return 40.0 * len(train) + spectrum.memory(train.shape, rank)
 
-    def factorise(self, matrix: Filled, context: Context) -> tuple[Doubles, Doubles]:
+    def factorise(
+        self, matrix: Filled, train: Interactions, context: Context
+    ) -> tuple[Doubles, Doubles]:
         rank = min(self.rank(matrix.shape), *matrix.shape)
         values, vectors = spectrum.leading(matrix, rank, self.energy, context)
         total = float(matrix.column_energy().sum())
