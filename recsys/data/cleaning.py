@@ -1,7 +1,6 @@
 """What is dropped between reading and splitting. A given test file has no say in it."""
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
@@ -13,7 +12,7 @@ from recsys.data.notes import Notes
 from recsys.data.spec import DataSpec
 from recsys.errors import RecsysError
 
-_BLOCK = 1 << 22
+_BLOCK = 1 << 16
 
 
 def clean(entries: Entries, spec: DataSpec, notes: Notes) -> pa.Array | None:
@@ -62,17 +61,19 @@ def _drop_duplicates(entries: Entries, notes: Notes) -> None:
 
 
 def _repeating(entries: Entries) -> NDArray[np.intp]:
-    """The rows whose pair occurs more than once."""
+    """The rows whose pair occurs more than once, and the few others that share a slot with one."""
     pairs = _pairs(entries, slice(None))
     pairs.sort()
-    repeated = pd.Index(pd.unique(pairs[1:][pairs[1:] == pairs[:-1]]))
+    repeated = pairs[1:][pairs[1:] == pairs[:-1]]
     del pairs
-    found = [
-        start
-        + np.flatnonzero(repeated.get_indexer(_pairs(entries, slice(start, start + _BLOCK))) >= 0)
-        for start in range(0, len(entries) if len(repeated) else 0, _BLOCK)
-    ]
-    return np.concatenate([np.empty(0, np.intp), *found])
+    if not repeated.size:
+        return np.empty(0, np.intp)
+    slots = np.zeros(min(64 * len(repeated), 1 << 27) + 1_000_003, bool)
+    slots[repeated % len(slots)] = True
+    blocks = (slice(start, start + _BLOCK) for start in range(0, len(entries), _BLOCK))
+    return np.concatenate(
+        [rows.start + np.flatnonzero(slots[_pairs(entries, rows) % len(slots)]) for rows in blocks]
+    )
 
 
 def _pairs(entries: Entries, rows: slice | NDArray[np.intp]) -> NDArray[np.signedinteger]:

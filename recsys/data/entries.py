@@ -1,5 +1,6 @@
 """Rows between reading and `Interactions`, while they are being cleaned."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recsys.arrays import Mask
+from recsys.arrays import Mask, Rows
 from recsys.data.ids import IdIndex
 from recsys.data.interactions import Feedback, Interactions
 
@@ -54,18 +55,37 @@ class Entries:
         )
 
     def _renumber(self, role: str, listed: Any) -> IdIndex:
-        rows = np.require(self.columns[role], requirements="W")
-        blocks = [rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK)]
-        used = np.zeros(len(self.ids[role]), bool)
-        for block in blocks:
-            used[block.astype(np.intp)] = True
-        ids = self.ids[role].filter(used)
+        rows = self.columns[role]
+        used = _used(rows, len(self.ids[role]))
+        ids = self.ids[role].take(used)
         if len(listed):
             ids = pc.unique(pa.concat_arrays([ids, pa.array(np.asarray(listed), ids.type)]))
         index, numbers = IdIndex.numbering(ids.to_numpy(zero_copy_only=False))
-        new = np.empty(len(used), np.int32)
-        new[used] = numbers[: np.count_nonzero(used)]
-        for block in blocks:
-            block[:] = new.take(block)
-        self.columns[role] = rows
+        _replace(rows, used, numbers[: len(used)])
         return index
+
+
+def compacted(rows: Rows, size: int) -> NDArray[np.intp]:
+    """Number the distinct `rows`, all below `size`, from 0 and in place. Returns the old ones."""
+    used = _used(rows, size)
+    _replace(rows, used, np.arange(len(used), dtype=np.int32))
+    return used
+
+
+def _used(rows: Rows, size: int) -> NDArray[np.intp]:
+    used = np.zeros(size, bool)
+    for block in _blocks(rows):
+        used[block.astype(np.intp)] = True
+    return np.flatnonzero(used)
+
+
+def _replace(rows: Rows, old: NDArray[np.intp], new: Rows) -> None:
+    table = np.empty(old.max(initial=0) + 1, np.int32)
+    table[old] = new
+    for block in _blocks(rows):
+        block[:] = table.take(block)
+
+
+def _blocks(rows: Rows) -> Iterator[Rows]:
+    """NumPy widens its indices to 64 bits, which for a whole column would take twice its size."""
+    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))

@@ -99,8 +99,11 @@ def repeated(data: Interactions, held: Mask) -> Mask:
     """The held-out entries whose pair also occurs among the other entries."""
     seen, asked = data.pairs(~held), data.pairs(held)
     seen.sort()
+    order = np.argsort(asked)  # Searches in order stay in the processor's cache.
+    asked = asked[order]
+    hits = order[seen.take(np.searchsorted(seen, asked), mode="clip") == asked]
     found = np.zeros(len(data), bool)
-    found[held] = seen.take(np.searchsorted(seen, asked), mode="clip") == asked
+    found[np.flatnonzero(held)[hits]] = True
     return found
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from recsys.data.notes import Notes
-from recsys.data.reading.collecting import without_point_zero
 from recsys.data.reading.names import ROLE_NAMES, TITLE_NAMES, candidates, plain
+from recsys.data.reading.numbering import without_point_zero
 from recsys.data.reading.numbers import Numbers, is_number
 from recsys.data.reading.table import Batch, Table, as_cells
 from recsys.data.spec import DataSpec, parse_columns

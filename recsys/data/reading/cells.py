@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from recsys.arrays import Floats, Mask
 from recsys.data import limits
+from recsys.data.reading.numbering import code
 from recsys.data.reading.numbers import Numbers
 from recsys.data.reading.roles import VALUES, Roles
 from recsys.data.reading.table import Batch, Table, as_cells, matches
@@ -22,7 +23,7 @@ _NO_ID = r"^$|\n|^\d\.\d+[eE]\+\d+$"
 class Chunk(NamedTuple):
     columns: dict[str, NDArray[Any]]
     """`user` and `item` as places in `ids`; `value` and `time` where the table has them."""
-    ids: dict[str, pa.Array]
+    ids: dict[str, pa.Array | None]
     bad: NDArray[np.intp]
     """For each bad row, the number of good rows before it."""
     fault: str
@@ -47,8 +48,8 @@ def chunks(table: Table, roles: Roles, spec: DataSpec) -> Iterator[Chunk]:
                 columns["value"] = _single(readers[role](cells))
                 faulty[role] = ~np.isfinite(columns["value"])
             else:
-                ids[role], columns[role] = _coded(cells, table.name)
-                if _suspect(ids[role]) and (wrong := matches(ids[role], _NO_ID)).any():
+                columns[role], ids[role] = code(cells)
+                if ids[role] is not None and (wrong := _no_ids(ids[role], table.name)) is not None:
                     faulty[role] = wrong[columns[role]]
         dropped = np.logical_or.reduce([np.zeros(len(batch.places), bool), *faulty.values()])
         dropped[list(batch.broken)] = True
@@ -67,22 +68,13 @@ def _single(values: NDArray[np.float64]) -> Floats:
         return values.astype(np.float32)
 
 
-def _coded(cells: pa.Array, where: str) -> tuple[pa.Array, NDArray[np.int32]]:
-    """The distinct ids as text, and each row's place among them."""
-    if pa.types.is_dictionary(cells.type):
-        cells = cells.dictionary_decode()
-    if not (pa.types.is_primitive(cells.type) or cells.type in (pa.string(), pa.large_string())):
-        cells = as_cells(cells)
-    coded = pc.dictionary_encode(cells, null_encoding="encode")
-    ids = as_cells(coded.dictionary)
-    limits.ID_LENGTH.check(np.asarray(pc.binary_length(ids)).max(initial=0), f"An id in {where}")
-    return ids, coded.indices.to_numpy()
-
-
-def _suspect(ids: pa.Array) -> bool:
-    """A look at the bytes, many times faster than matching `_NO_ID`."""
+def _no_ids(ids: pa.Array, where: str) -> Mask | None:
+    """The texts that cannot be ids, if there are any."""
+    lengths = np.asarray(pc.binary_length(ids))
+    limits.ID_LENGTH.check(lengths.max(initial=0), f"An id in {where}")
+    # A look at the bytes is many times faster than the pattern.
     text = bytes(ids.buffers()[2] or b"")
-    return b"\n" in text or b"+" in text or not np.asarray(pc.binary_length(ids)).all()
+    return matches(ids, _NO_ID) if b"\n" in text or b"+" in text or not lengths.all() else None
 
 
 def _not_empty(batch: Batch, dropped: Mask) -> NDArray[np.intp]:

@@ -1,21 +1,17 @@
 """Tables gathered into one set of entries."""
 
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from recsys.data import limits
 from recsys.data.entries import Entries
 from recsys.data.notes import Notes
 from recsys.data.reading.cells import Chunk, chunks
 from recsys.data.reading.feedback import feedback_of
+from recsys.data.reading.numbering import Coded, Column, IdColumn, merge, without_point_zero
 from recsys.data.reading.roles import VALUES, Roles, find_roles, roles_in_words
-from recsys.data.reading.table import Table, matches
+from recsys.data.reading.table import Table
 from recsys.data.spec import DataSpec
 from recsys.errors import RecsysError
 
@@ -29,68 +25,11 @@ def collect(train: Iterable[Table], test: Iterable[Table], spec: DataSpec, notes
     return collector.entries(trained)
 
 
-def without_point_zero(ids: pa.Array) -> pa.Array:
-    """Whole numbers that went through floats, as `196.0`, get their old spelling back."""
-    if not pc.any(pc.ends_with(ids, ".0")).as_py() or not matches(ids, r"^(-?\d+(\.0)?)?$").all():
-        return ids
-    return pc.replace_substring_regex(ids, r"\.0$", "")
-
-
-class _Column:
-    """An array that grows in place, so that it never exists twice."""
-
-    def __init__(self, kind: type[np.generic]) -> None:
-        self.kind, self.bytes = kind, bytearray()
-
-    def add(self, values: NDArray[Any]) -> None:
-        self.bytes += np.ascontiguousarray(values, self.kind).data
-
-    def array(self) -> NDArray[Any]:
-        return np.frombuffer(self.bytes, self.kind)
-
-
-class _IdColumn:
-    """Numbers ids across chunks, each of which has numbered its own."""
-
-    def __init__(self) -> None:
-        self.known = pa.array([], pa.large_string())
-        self.rows = _Column(np.int32)
-        self.waiting: list[tuple[pa.Array, NDArray[np.int32]]] = []
-        self.backlog = 0
-
-    def add(self, ids: pa.Array, places: NDArray[np.int32]) -> None:
-        self.waiting.append((ids.cast(pa.large_string()), places))
-        self.backlog += len(ids) + len(places) // 4
-
-    @property
-    def due(self) -> bool:
-        """A merge hashes the known ids again, so it waits until that is the smaller part of it."""
-        return self.backlog > 4 * len(self.known) + 1_000_000
-
-    def merge(self) -> None:
-        coded = pa.concat_arrays(
-            [self.known, *(ids for ids, _ in self.waiting)]
-        ).dictionary_encode()
-        numbers, start = coded.indices.to_numpy(), len(self.known)
-        for ids, places in self.waiting:
-            self.rows.add(numbers[start : start + len(ids)].take(places))
-            start += len(ids)
-        self.known, self.waiting, self.backlog = coded.dictionary, [], 0
-        limits.IDS.check(len(self.known), "The data")
-
-
-def _merge(columns: list[_IdColumn]) -> None:
-    with ThreadPoolExecutor(1) as pool:
-        others = pool.map(_IdColumn.merge, columns[1:])
-        columns[0].merge()
-        list(others)
-
-
 class _Collector:
     def __init__(self, spec: DataSpec, notes: Notes) -> None:
         self.spec, self.notes = spec, notes
-        self.ids = {"user": _IdColumn(), "item": _IdColumn()}
-        self.value, self.time = _Column(np.float32), _Column(np.int64)
+        self.ids = {"user": IdColumn(), "item": IdColumn()}
+        self.value, self.time = Column(np.float32), Column(np.int64)
         self.rows = 0
         self.first: tuple[Table, Roles] | None = None
 
@@ -129,7 +68,7 @@ class _Collector:
         value = self.value.array()
         feedback = feedback_of(value[:trained], table, roles, self.spec.feedback, self.notes)
         columns, ids = {"value": value}, {}
-        _merge(list(self.ids.values()))
+        merge(list(self.ids.values()))
         for role, column in self.ids.items():
             ids[role], columns[role] = without_point_zero(column.known), column.rows.array()
             if ids[role] is not column.known:
@@ -172,9 +111,9 @@ class _Collector:
         self.rows += rows
         limits.ROWS.check(self.rows, "The data")
         for role, column in self.ids.items():
-            column.add(chunk.ids[role], columns[role])
+            column.add(Coded(columns[role], chunk.ids[role]))
         if due := [column for column in self.ids.values() if column.due]:
-            _merge(due)
+            merge(due)
         self.value.add(columns["value"] if "value" in columns else np.ones(rows, np.float32))
         if "time" in columns:
             self.time.add(columns["time"])
