@@ -5,10 +5,9 @@ Call these inside `servers.prefect_api()`. `recsys up` executes the runs.
 
 import asyncio
 import time
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from zoneinfo import available_timezones
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -18,23 +17,22 @@ from prefect.client.schemas.objects import DeploymentStatus
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.client.schemas.sorting import DeploymentSort, FlowRunSort
+from pydantic import BaseModel
 
 from recsys.errors import RecsysError, unknown
 from recsys.redaction import redact
 from recsys_flows import settings
 from recsys_flows.servers import url_secrets
 from recsys_flows.servers.addresses import local_prefect_port
-
-if TYPE_CHECKING:
-    from recsys_flows.spec import ExperimentSpec
+from recsys_flows.spec import ExperimentSpec
 
 TAG = "recsys"
+ENTRY_POINT = "recsys_flows.retraining.retrain"
 SKIPPED = "Skipped"
 NOTICE_SECONDS = 8
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(BaseModel, frozen=True):
     name: str
     cron: str | None
     """None if the times were changed to another kind in Prefect's UI."""
@@ -43,44 +41,55 @@ class Schedule:
     next_run: datetime | None
     last_run: datetime | None
     last_state: str | None
-    last_message: str | None
+    outcome: str | None
+    """The last state, with its reason."""
 
 
 def times(cron: str, timezone: str) -> CronSchedule:
     """The times at which to run, checked. This needs no server."""
-    from prefect.server.schemas.schedules import CronSchedule as Calendar
-
     zones = {zone.lower(): zone for zone in sorted({"UTC", *available_timezones()})}
     if not (zone := zones.get(timezone.lower())):
         near = [zone for key, zone in zones.items() if key.endswith(f"/{timezone.lower()}")]
         example = near[0] if near else "Europe/Paris"
         raise RecsysError(f"Unknown time zone {timezone!r}. Give a name such as {example}.")
     try:
-        # The second step refuses dates that never come, such as 31 February.
-        asyncio.run(Calendar(cron=cron, timezone=zone).get_dates(n=1))
+        when = CronSchedule(cron=cron, timezone=zone)
+        # Refuses the dates that never come, such as 31 February.
+        _next_time(when)
     except ValueError:
         raise RecsysError(
             f"--cron {cron!r} names no time. Give minute, hour, day, month and weekday in quotes,"
             ' as in "0 3 * * *" for 03:00 every day.'
         ) from None
-    return CronSchedule(cron=cron, timezone=zone)
+    return when
 
 
-def add(spec: "ExperimentSpec", when: CronSchedule, export: Path | None = None) -> Schedule:
+def export_target(export: Path, spec: ExperimentSpec) -> Path:
+    """Where to export, checked now rather than at three in the morning. This needs no server."""
+    from recsys_flows.export import check_target
+
+    target = export.expanduser().absolute()
+    check_target(target)
+    inputs = [Path(location).resolve() for location in spec.absolute().data.locations.values()]
+    if target.resolve() in inputs:
+        raise RecsysError(f"--export would overwrite the data, {export}. Name another file.")
+    return target
+
+
+def add(spec: ExperimentSpec, when: CronSchedule, export: Path | None = None) -> Schedule:
     """Schedule `spec` under its name, in place of any schedule of that name."""
     from recsys_flows.retraining import retrain
 
-    spec = spec.absolute()
-    shown = spec.model_dump(mode="json")
-    shown["data"] |= url_secrets.put_aside(spec.name, spec.data)
+    url_secrets.put_aside(spec.name, spec.data)
+    parameters = {"spec": spec.absolute().model_dump(mode="json"), "export": export and str(export)}
     with get_client(sync_client=True) as client:
         client.create_deployment(
             flow_id=client.create_flow(retrain),
             name=spec.name,
             description=retrain.description,
             tags=[TAG],
-            entrypoint=f"{retrain.fn.__module__}.{retrain.fn.__name__}",
-            parameters={"spec": shown, "export": export and str(export.expanduser().absolute())},
+            entrypoint=ENTRY_POINT,
+            parameters=parameters,
             parameter_openapi_schema=retrain.parameters.model_dump_for_openapi(),
             schedules=[DeploymentScheduleCreate(schedule=when, active=True)],
             paused=False,
@@ -129,19 +138,22 @@ def has_runner(name: str) -> bool:
 
 def deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
     """Ours, of all that the server has."""
-    ours = filters.DeploymentFilter(tags=filters.DeploymentFilterTags(all_=[TAG]))
-    return client.read_deployments(deployment_filter=ours, sort=DeploymentSort.NAME_ASC)
+    tagged = filters.DeploymentFilter(tags=filters.DeploymentFilterTags(all_=[TAG]))
+    found = client.read_deployments(deployment_filter=tagged, sort=DeploymentSort.NAME_ASC)
+    return [deployment for deployment in found if deployment.entrypoint == ENTRY_POINT]
 
 
 def outcome(run: FlowRun) -> str:
     """How the run ended, in a line."""
-    return ": ".join(filter(None, [run.state and run.state.name, _message(run)]))
+    assert run.state
+    message = redact(run.state.message or "").removeprefix("Flow run encountered an exception: ")
+    return ": ".join(filter(None, [run.state.name, message.removeprefix("RecsysError: ")]))
 
 
-def _message(run: FlowRun) -> str | None:
-    if not run.state or not run.state.message:
-        return None
-    return redact(run.state.message).removeprefix("Flow run encountered an exception: ")
+def _next_time(when: CronSchedule) -> datetime:
+    from prefect.server.schemas.schedules import CronSchedule as Calendar
+
+    return asyncio.run(Calendar(**when.model_dump()).get_dates(n=1))[0]
 
 
 def _find(client: SyncPrefectClient, name: str) -> DeploymentResponse:
@@ -172,13 +184,18 @@ def _describe(client: SyncPrefectClient, deployment: DeploymentResponse) -> Sche
         expected_start_time={"before_": datetime.now(UTC)},
     )
     when = deployment.schedules[0].schedule if deployment.schedules else None
+    paused = deployment.paused or not any(each.active for each in deployment.schedules)
+    next_run: datetime | None = coming.expected_start_time if coming else None
+    if not next_run and not paused and isinstance(when, CronSchedule):
+        # Prefect makes no run more than 100 days ahead.
+        next_run = _next_time(when)
     return Schedule(
         name=deployment.name,
         cron=when.cron if isinstance(when, CronSchedule) else None,
         timezone=getattr(when, "timezone", None) or "UTC",
-        paused=deployment.paused or not any(each.active for each in deployment.schedules),
-        next_run=coming.expected_start_time if coming else None,
+        paused=paused,
+        next_run=next_run,
         last_run=(last.start_time or last.expected_start_time) if last else None,
         last_state=last.state_name if last else None,
-        last_message=_message(last) if last else None,
+        outcome=outcome(last) if last else None,
     )

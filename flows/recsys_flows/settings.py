@@ -14,6 +14,8 @@ from recsys.home import home
 
 PREFECT_URL = "PREFECT_API_URL"
 MLFLOW_URI = "MLFLOW_TRACKING_URI"
+PREFECT_PORT = 4200
+MLFLOW_PORT = 5000
 
 DEFAULTS = {
     # Nothing phones home.
@@ -30,7 +32,6 @@ DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-    "PREFECT_LOGGING_EXTRA_LOGGERS": "recsys",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
     # `recsys up` looks for due runs this often, and executes this many schedules at once.
     "PREFECT_RUNNER_POLL_FREQUENCY": "2",

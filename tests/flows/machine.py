@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import shutil
 import socket
 import sqlite3
 import subprocess
@@ -10,10 +12,14 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
+import httpx
 import psutil
+import pytest
 
+PROJECT = Path(__file__).parents[2]
 RECSYS = Path(sys.executable).with_name("recsys")
 PATIENCE_SECONDS = 240
+FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
 
 
 def until(condition):
@@ -25,9 +31,29 @@ def until(condition):
     return value
 
 
+def require(program, *folders):
+    """The path of a program. Without it the test is skipped, except in CI."""
+    path = os.pathsep.join([os.environ["PATH"], *map(str, folders)])
+    if not (found := shutil.which(program, path=path)):
+        assert not os.environ.get("CI"), f"{program} is not installed"
+        pytest.skip(f"{program} is not installed")
+    return Path(found).resolve()
+
+
 def closed_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]
+
+
+def ratings_csv(users=60):
+    """A small file in which each user keeps to one half of the items."""
+    dice = random.Random(0)
+    rows = [
+        f"u{user},i{item},{dice.randint(3, 5)}"
+        for user in range(users)
+        for item in dice.sample(range(user % 2, 40, 2), 12)
+    ]
+    return "\n".join(["user,item,rating", *rows, ""])
 
 
 def bare_environment():
@@ -118,3 +144,43 @@ def says(process, text):
         return text in process.output()
 
     until(printed)
+
+
+class PrefectApi:
+    """What a user can see and do in Prefect's UI."""
+
+    def __init__(self, port):
+        self.ui = f"http://127.0.0.1:{port}"
+
+    def post(self, path, **body):
+        def answer():
+            response = httpx.post(f"{self.ui}/api{path}", json=body, trust_env=False, timeout=60)
+            # 503 means that SQLite is busy.
+            return response.status_code != 503 and response
+
+        return until(answer).raise_for_status().json()
+
+    def deployment(self, name):
+        [found] = self.post("/deployments/filter", deployments={"name": {"any_": [name]}})
+        return found["id"]
+
+    def trigger(self, name, **body):
+        return self.post(f"/deployments/{self.deployment(name)}/create_flow_run", **body)["id"]
+
+    def runs(self, name):
+        """The schedule's runs that have begun or ended, oldest first."""
+        runs = self.post(
+            "/flow_runs/filter",
+            deployments={"name": {"any_": [name]}},
+            sort="EXPECTED_START_TIME_ASC",
+        )
+        return [run for run in runs if run["state_type"] != "SCHEDULED"]
+
+    def endings(self, name, count=1):
+        """Wait for `count` runs to end, and return their states."""
+
+        def ended():
+            states = [run["state"] for run in self.runs(name) if run["state_type"] in FINAL]
+            return len(states) >= count and states
+
+        return until(ended)

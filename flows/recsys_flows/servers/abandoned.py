@@ -33,15 +33,15 @@ def mark_crashed() -> None:
     with _turn():
         unheld = [path for path in _claims().iterdir() if _is_free(path)]
     for path in unheld:
-        end(UUID(path.name), "Its process was killed.")
+        _end(UUID(path.name))
         path.unlink(missing_ok=True)
 
 
-def end(flow_run_id: UUID, reason: str) -> None:
+def _end(flow_run_id: UUID) -> None:
     """Give a final state to a run that has no process any more, and to its tasks."""
     from prefect.client.orchestration import get_client
     from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
-    from prefect.states import Cancelled, Crashed
+    from prefect.states import Crashed
 
     this_run = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id]))
     with get_client(sync_client=True) as client:
@@ -50,7 +50,7 @@ def end(flow_run_id: UUID, reason: str) -> None:
         # These end in good order or have not begun; their tasks' states may still be on the way.
         if not state or state.is_completed() or state.is_failed() or state.is_scheduled():
             return
-        ending: State[Any] = Cancelled() if state.is_cancelling() else Crashed(message=reason)
+        ending: State[Any] = Crashed(message="Its process was killed.")
         for task in client.read_task_runs(flow_run_filter=this_run):
             if task.state and not task.state.is_final():
                 client.set_task_run_state(task.id, ending, force=True)

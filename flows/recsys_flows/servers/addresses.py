@@ -11,11 +11,9 @@ import psutil
 
 from recsys.atomic import atomic
 from recsys.home import home
-from recsys_flows.settings import MLFLOW_URI, PREFECT_URL, team_address
+from recsys_flows.settings import MLFLOW_PORT, MLFLOW_URI, PREFECT_PORT, PREFECT_URL, team_address
 
 HOST = "127.0.0.1"
-PREFECT_PORT = 4200
-MLFLOW_PORT = 5000
 
 
 @dataclass(frozen=True)

@@ -67,8 +67,12 @@ class Runner:
         """Stop the runs that were cancelled or deleted, and settle those that have ended."""
         for run_id, child in self._running.values():
             run = _read(client, run_id)
-            if not run or (run.state and run.state.is_cancelling()):
+            if not run:
                 child.stop()
+            elif run.state and run.state.is_cancelling():
+                child.stop()
+                # The run has taken the signal for a crash.
+                client.set_flow_run_state(run_id, Cancelled(), force=True)
         ended = [name for name, (_, child) in self._running.items() if not child.alive]
         mark_crashed()
         for name in ended:

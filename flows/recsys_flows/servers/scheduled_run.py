@@ -2,22 +2,26 @@
 
 import logging
 import sys
+from contextlib import suppress
+from typing import Any
 from uuid import UUID
 
+from recsys.errors import RecsysError
 from recsys_flows.servers.abandoned import hold
 from recsys_flows.servers.connection import connected, prefect_api
 
 
 def execute(flow_run_id: UUID) -> None:
     from prefect.client.orchestration import get_client
+    from prefect.exceptions import ObjectNotFound
     from prefect.flow_engine import run_flow
-    from prefect.states import Failed, Pending
+    from prefect.states import Failed, Pending, State
 
-    from recsys.errors import RecsysError
     from recsys_flows.servers.url_secrets import restore
 
-    with get_client(sync_client=True) as client:
-        state = client.set_flow_run_state(flow_run_id, Pending()).state
+    # The run is gone if its schedule has just been paused or removed.
+    with get_client(sync_client=True) as client, suppress(ObjectNotFound):
+        state: State[Any] | None = client.set_flow_run_state(flow_run_id, Pending()).state
         if not state or not state.is_pending():
             # Another runner was first, or is still on this schedule's last run.
             return
@@ -27,7 +31,6 @@ def execute(flow_run_id: UUID) -> None:
         parameters = restore(client.read_deployment(run.deployment_id).name, run.parameters)
         try:
             with connected():
-                # Never the deployment's entry point: to edit a deployment is not to run any code.
                 from recsys_flows.retraining import retrain
 
                 run_flow(retrain, flow_run=run, parameters=parameters, return_type="state")

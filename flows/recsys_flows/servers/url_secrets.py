@@ -2,7 +2,8 @@
 
 import hashlib
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
+from urllib.parse import parse_qsl, urlencode
 
 from prefect.blocks.system import Secret
 
@@ -10,14 +11,14 @@ from recsys.data.spec import DataSpec
 from recsys.redaction import redact
 
 
-def put_aside(schedule: str, data: DataSpec) -> dict[str, str]:
-    """Keep the schedule's URLs that hold a secret, and return what to show for them, by field."""
+def put_aside(schedule: str, data: DataSpec) -> None:
+    """Keep those of the schedule's URLs that hold a secret."""
     secret = {field: url for field, url in data.locations.items() if redact(url) != url}
     if secret:
-        Secret(value=secret).save(_block(schedule), overwrite=True)
+        # As text: Prefect's UI masks a string, but shows a dictionary.
+        Secret(value=urlencode(secret)).save(_block(schedule), overwrite=True)
     else:
         forget(schedule)
-    return {field: redact(url) for field, url in secret.items()}
 
 
 def restore(schedule: str, parameters: dict[str, Any]) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def restore(schedule: str, parameters: dict[str, Any]) -> dict[str, Any]:
     # Prefect raises ValueError for a block that does not exist.
     with suppress(ValueError, KeyError):
         spec = parameters["spec"]
-        secret: dict[str, str] = Secret.load(_block(schedule)).get()
+        secret = dict(parse_qsl(cast(Secret[str], Secret.load(_block(schedule))).get()))
         whole = {key: url for key, url in secret.items() if spec["data"].get(key) == redact(url)}
         return {**parameters, "spec": {**spec, "data": {**spec["data"], **whole}}}
     return parameters

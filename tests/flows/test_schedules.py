@@ -1,0 +1,290 @@
+import base64
+import os
+import signal
+import socket
+import threading
+from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from zoneinfo import ZoneInfo
+
+import httpx
+import pytest
+
+from tests.flows.machine import (
+    RECSYS,
+    Machine,
+    PrefectApi,
+    closed_port,
+    ratings_csv,
+    require,
+    says,
+    until,
+)
+
+pytestmark = pytest.mark.slow
+
+NEVER = "0 3 29 2 *"
+EVERY_TEN_SECONDS = "* * * * * */10"
+
+
+class Up(PrefectApi):
+    """A running `recsys up`."""
+
+    def __init__(self, machine):
+        port, mlflow_port = closed_port(), closed_port()
+        super().__init__(port)
+        self.machine, self.mlflow_ui = machine, f"http://127.0.0.1:{mlflow_port}"
+        self.ratings = "ratings.csv"
+        (machine.folder / self.ratings).write_text(ratings_csv())
+        self.process = machine.start(
+            RECSYS, "up", f"--prefect-port={port}", f"--mlflow-port={mlflow_port}"
+        )
+        says(self.process, "Ctrl-C")
+
+
+def add(machine, name, *flags, cron=NEVER, check=True):
+    command = RECSYS, "schedule", "add", name, "--cron", cron, "--model", "popular", *flags
+    return machine.run(*command, check=check)
+
+
+def hourly():
+    """A schedule whose next time is half an hour away."""
+    return f"{(datetime.now(UTC).minute + 30) % 60} * * * *"
+
+
+@pytest.fixture
+def machine(tmp_path):
+    with Machine(tmp_path) as machine:
+        yield machine
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory):
+    with Machine(tmp_path_factory.mktemp("up")) as machine:
+        yield Up(machine)
+
+
+@pytest.fixture
+def publisher():
+    """Serves ratings to those who know its secrets. While `open` is clear, they must wait."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.set()
+            server.open.wait()
+            login = f"Basic {base64.b64encode(b'ann:hunter2').decode()}"
+            known = self.headers["Authorization"] == login and self.path.endswith("?token=sesame")
+            body = ratings_csv().encode()
+            self.send_response(200 if known and not server.revoked else 403)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *arguments):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.asked, server.open, server.revoked = threading.Event(), threading.Event(), False
+    server.url = f"http://ann:hunter2@127.0.0.1:{server.server_port}/ratings.csv?token=sesame"
+    server.handle_error = lambda *arguments: None
+    server.open.set()
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    yield server
+    server.open.set()
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--cron", "0 3 * *"], "'0 3 * *' names no time"),
+        (["--cron", "0 3 31 2 *"], "'0 3 31 2 *' names no time"),
+        (["--timezone", "Paris"], "Europe/Paris"),
+        (["--name", "other"], "Drop --name"),
+        (["--export", "top.txt"], ".csv or .parquet"),
+        (["--data", "ratings.csv", "--export", "./ratings.csv"], "would overwrite the data"),
+    ],
+)
+def test_a_mistake_gets_one_line_before_any_server_starts(machine, flags, words):
+    (machine.folder / "ratings.csv").write_text(ratings_csv())
+    done = add(machine, "nightly", *flags, check=False)
+    [line] = done.stderr.splitlines()
+    assert done.returncode != 0
+    assert words in line
+    assert not (machine.home / "logs").exists()
+
+
+def test_schedules_are_kept_with_nothing_up_and_add_says_so(machine):
+    added = add(machine, "nightly", "--timezone", "Asia/Tokyo", cron="0 3 * * *")
+    assert "recsys up" in added.stderr
+    next_run = datetime.fromisoformat(machine.schedules()["nightly"]["next_run"])
+    assert f"{next_run.astimezone(ZoneInfo('Asia/Tokyo')):%H:%M}" == "03:00"
+    assert next_run - datetime.now(UTC) < timedelta(days=1)
+
+    machine.run(RECSYS, "schedule", "pause", "nightly")
+    assert "paused" in machine.run(RECSYS, "schedule", "list").stdout
+    assert "03:00 JST" in machine.run(RECSYS, "schedule", "resume", "nightly").stdout
+
+    misspelt = machine.run(RECSYS, "schedule", "remove", "nighty", check=False)
+    assert "Did you mean 'nightly'?" in misspelt.stderr
+    machine.run(RECSYS, "schedule", "remove", "nightly")
+    assert machine.prefect_rows("select id from flow_run union select id from deployment") == []
+    assert machine.processes() == []
+
+
+@pytest.mark.parametrize("flag", ["--prefect-port", "--mlflow-port"])
+def test_a_taken_port_is_named_with_the_flag_that_changes_it(machine, flag):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        ports = {"--prefect-port": closed_port(), "--mlflow-port": closed_port()}
+        ports[flag] = taken.getsockname()[1]
+        done = machine.run(RECSYS, "up", *(f"{k}={v}" for k, v in ports.items()), check=False)
+    [line] = done.stderr.splitlines()
+    assert f"port {ports[flag]}: address already in use. Choose one with {flag}" in line
+
+
+def test_a_second_up_points_to_the_first(up):
+    ports = f"--prefect-port={closed_port()}", f"--mlflow-port={closed_port()}"
+    [line] = up.machine.run(RECSYS, "up", *ports, check=False).stderr.splitlines()
+    assert up.ui in line
+    assert up.mlflow_ui in line
+
+
+@pytest.mark.parametrize("header", [{"Origin": "https://other.example"}, {"Host": "other.example"}])
+def test_another_web_site_cannot_use_the_local_prefect_server(up, header):
+    with httpx.Client(base_url=up.ui, trust_env=False) as client:
+        assert client.post("/api/flows/count", headers={"Origin": up.ui}).status_code == 200
+        assert client.post("/api/flows/count", headers=header).status_code == 403
+
+
+def test_a_schedule_added_while_up_fires_on_its_relative_paths(up):
+    flags = "--data", up.ratings, "--export", "top.csv"
+    assert "recsys up" not in add(up.machine, "often", *flags, cron=EVERY_TEN_SECONDS).stderr
+    assert up.endings("often")[0]["type"] == "COMPLETED"
+    assert up.machine.schedules()["often"]["last_run"]
+    up.machine.run(RECSYS, "schedule", "remove", "often")
+    assert "item" in (up.machine.folder / "top.csv").read_text()
+
+
+def test_adding_a_name_again_replaces_its_times(up):
+    add(up.machine, "twice", cron=hourly())
+    add(up.machine, "twice", cron=NEVER)
+    assert "-02-29T03:00" in up.machine.schedules()["twice"]["next_run"]
+
+
+def test_a_schedule_runs_from_prefects_ui_and_shows_in_mlflows(up):
+    from playwright.sync_api import expect, sync_playwright
+
+    chromium = require("chromium")
+    add(up.machine, "by-hand", "--data", up.ratings)
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+        page.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
+        page.set_default_timeout(120_000)
+        page.goto(f"{up.ui}/deployments/deployment/{up.deployment('by-hand')}")
+        page.get_by_role("button", name="Run", exact=True).click()
+        page.get_by_text("Quick run").click()
+        page.get_by_role("dialog").get_by_role("button", name="Run", exact=True).click()
+        assert up.endings("by-hand")[0]["type"] == "COMPLETED"
+        page.goto(f"{up.mlflow_ui}/#/experiments")
+        expect(page.get_by_role("link", name="by-hand")).to_be_visible(timeout=120_000)
+
+
+def test_a_url_keeps_working_and_its_secrets_show_nowhere(up, publisher):
+    printed = add(up.machine, "private", "--data", publisher.url)
+    up.trigger("private")
+    assert up.endings("private")[0]["type"] == "COMPLETED"
+    publisher.revoked = True
+    up.trigger("private")
+    assert up.endings("private", 2)[1]["type"] == "FAILED"
+    listed = up.machine.schedules()["private"]
+    assert listed["last_state"] == "Failed"
+
+    seen = [
+        printed.stdout,
+        printed.stderr,
+        listed,
+        up.process.output(),
+        up.post("/block_documents/filter"),
+    ]
+    files = [path for path in up.machine.home.rglob("*") if path.is_file()]
+    for secret in ("hunter2", "sesame"):
+        assert secret not in str(seen)
+        assert [
+            path for path in files if path.exists() and secret.encode() in path.read_bytes()
+        ] == []
+    up.machine.run(RECSYS, "schedule", "remove", "private")
+    assert up.post("/block_documents/filter") == []
+
+
+def test_runs_of_one_schedule_wait_for_each_other_and_can_be_cancelled(up, publisher):
+    add(up.machine, "queue", "--data", publisher.url)
+    publisher.open.clear()
+    first, _ = up.trigger("queue"), up.trigger("queue")
+    until(publisher.asked.is_set)
+    # A whole other run comes and goes, so there was time and room to start the second.
+    add(up.machine, "beside", "--data", up.ratings)
+    up.trigger("beside")
+    up.endings("beside")
+    assert [run["id"] for run in up.runs("queue")] == [first]
+    up.post(f"/flow_runs/{first}/set_state", state={"type": "CANCELLING"})
+    until(lambda: "CANCELLED" in [run["state_type"] for run in up.runs("queue")])
+    publisher.open.set()
+    assert up.endings("queue", 2)[1]["type"] == "COMPLETED"
+    up.machine.run(RECSYS, "schedule", "remove", "queue")
+
+
+def test_a_server_that_dies_is_started_again(up):
+    [server] = [
+        process
+        for process in up.machine.processes()
+        if process.cmdline()[2:4] == ["-m", "recsys_flows.servers.prefect_server"]
+    ]
+    server.kill()
+    says(up.process, "Starting it again")
+
+    def answers():
+        try:
+            return httpx.get(f"{up.ui}/api/ready", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    until(answers)
+    assert up.process.poll() is None
+
+
+def test_after_a_power_cut_in_a_run_one_run_makes_up_for_all_that_were_missed(machine, publisher):
+    up = Up(machine)
+    add(machine, "hourly", "--data", publisher.url, cron=hourly())
+    publisher.open.clear()
+    up.trigger("hourly")
+    until(publisher.asked.is_set)
+    # Five hours pass.
+    now = datetime.now(UTC)
+    past = {"start_time": str(now - timedelta(hours=5)), "end_time": str(now), "min_runs": 5}
+    up.post(f"/deployments/{up.deployment('hourly')}/schedule", **past)
+    machine.power_off()
+    publisher.open.set()
+
+    up = Up(machine)
+    endings = sorted(state["type"] + state["name"] for state in up.endings("hourly", 6))
+    assert endings == ["CANCELLEDSkipped"] * 4 + ["COMPLETEDCompleted", "CRASHEDCrashed"]
+    assert machine.schedules()["hourly"]["last_state"] == "Completed"
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 0), ("SIGKILL", -signal.SIGKILL)])
+def test_a_signal_to_up_stops_its_servers_and_its_run(machine, publisher, name, status):
+    up = Up(machine)
+    add(machine, "stuck", "--data", publisher.url)
+    publisher.open.clear()
+    up.trigger("stuck")
+    until(publisher.asked.is_set)
+    os.killpg(up.process.pid, signal.Signals[name])
+    assert up.process.wait() == status
+    until(lambda: not machine.processes())
+    assert "Traceback" not in up.process.output()
+    assert machine.schedules()["stuck"]["last_state"] == "Crashed"
+    assert [*machine.folder.iterdir(), *machine.user_home.iterdir()] == [
+        machine.folder / up.ratings
+    ]
