@@ -1,0 +1,165 @@
+import numpy as np
+from scipy.linalg import lapack
+from scipy.sparse import csr_array
+
+from recsys.algorithms.base import SIGNAL, Algorithm, Between, Context, param
+from recsys.arrays import Floats, Rows, Sparse
+from recsys.data.interactions import Interactions
+from recsys.errors import RecsysError, TooLargeError
+from recsys.kernels.sparse_product import times
+from recsys.scorers.item_weights import (
+    BLOCK,
+    ItemWeights,
+    Table,
+    ThroughUsers,
+    Weights,
+    with_values,
+)
+from recsys.scorers.signal import Signal, SignalKind
+from recsys.workers import Workers
+
+LARGEST = 40_000
+"""The side of the largest matrix that is inverted: 6 GiB, and many minutes."""
+_QUICK = 16_000
+_STORED = 1 << 24
+"""Numbers that a model may hold by default: 64 MiB."""
+_BAND = 256
+
+
+class EASE(Algorithm):
+    """A linear model of each item from all the others, in closed form (Steck, 2019).
+
+        ‖X − XB‖² + Σ over items j of λⱼ ‖Bⱼ‖², with a zero diagonal      λⱼ = reg + dropout (XᵀX)ⱼⱼ
+
+    is least at B = I − P / diag(P), for P = (XᵀX + diag λ)⁻¹, and a user's scores are xB. X holds
+    the signals, scaled to a mean square of 1. `dropout` is the penalty that hiding inputs at random
+    would impose (Steck, 2020). By default reg is 3 √(m n), where a typical entry's item has m
+    users and its user has n items.
+
+    With fewer users than items, the users × users matrix is inverted instead, for the same B.
+    """
+
+    name = "ease"
+
+    reg: float | None = param(
+        None, "The penalty. By default it grows with the data.", Between(10.0, 1e4), gt=0
+    )
+    dropout: float = param(
+        0.5, "The penalty added for each user of an item.", Between(0.0, 2.0, log=False), ge=0
+    )
+    signal: SignalKind | None = param(
+        None,
+        f"{SIGNAL} By default value for ratings, and log otherwise.",
+        ["seen", "liked", "value", "log"],
+    )
+    neighbours: int | None = param(
+        None, "Keep only this many weights per item. By default, as many as fit in 64 MiB.", ge=1
+    )
+
+    def fit(self, train: Interactions, context: Context) -> ItemWeights:
+        signal = Signal.of(self.signal or ("value" if train.scale else "log"), train)
+        return ItemWeights(train.by_user, signal, self.weights(signal(train.by_user), context))
+
+    def weights(self, signals: Sparse, context: Context) -> Weights:
+        size = np.sqrt(np.square(signals.data, dtype=np.float64).sum() / max(signals.nnz, 1))
+        x = with_values(signals, signals.data / size)
+        by_item, workers = x.T.tocsr(), context.workers
+        reg = context.facts["reg"] = self.reg or _usual_reg(x, by_item)
+        penalty = np.float32(reg) + np.float32(self.dropout) * by_item.power(2).sum(axis=1)
+        solve = _through_users if _has_few_users(x.shape) else _through_items
+        weights = solve(x, by_item, penalty, workers)
+        if self.neighbours is None and _side(x.shape) ** 2 <= _STORED:
+            return weights
+        keep = context.facts["neighbours"] = self._kept(len(weights))
+        return _largest(weights, keep, workers)
+
+    def memory(self, train: Interactions) -> float:
+        items = len(train.items)
+        return 4.0 * _side(train.shape) ** 2 + 40.0 * len(train) + 16.0 * items * self._kept(items)
+
+    def check(self, train: Interactions) -> None:
+        if _side(train.shape) > LARGEST:
+            raise TooLargeError(
+                f"ease takes at most {LARGEST:,} items, or that many users, and this data has "
+                f"{len(train.items):,} items and {len(train.users):,} users. Use --top-items, or "
+                "a model such as ials or item-knn."
+            )
+        super().check(train)
+
+    def suits(self, train: Interactions) -> bool:
+        # Scoring costs a row of weights for each entry.
+        return _side(train.shape) <= _QUICK and len(train.users) * len(train.items) <= 1e10
+
+    def _kept(self, items: int) -> int:
+        return min(self.neighbours or max(_STORED // (2 * items), 50), items)
+
+
+def _has_few_users(shape: tuple[int, int]) -> bool:
+    return shape[0] < 0.8 * shape[1] or shape[0] <= LARGEST < shape[1]
+
+
+def _side(shape: tuple[int, int]) -> int:
+    return shape[0] if _has_few_users(shape) else shape[1]
+
+
+def _usual_reg(x: Sparse, by_item: Sparse) -> float:
+    n, m = (np.square(np.diff(side.indptr), dtype=np.float64).sum() for side in (x, by_item))
+    return max(float(round(3 * np.sqrt(m * n) / max(x.nnz, 1))), 1.0)
+
+
+def _through_items(x: Sparse, by_item: Sparse, penalty: Floats, workers: Workers) -> Table:
+    inverse = _inverse(by_item, x, penalty, workers)
+    inverse *= -1 / inverse.diagonal()
+    np.fill_diagonal(inverse, 0)
+    return Table(inverse)
+
+
+def _through_users(x: Sparse, by_item: Sparse, penalty: Floats, workers: Workers) -> ThroughUsers:
+    """By Woodbury's identity P = (I − H) / λ, for H = λ⁻¹ Xᵀ (X λ⁻¹ Xᵀ + I)⁻¹ X."""
+    core = _inverse(with_values(x, x.data / penalty[x.indices]), by_item, np.float32(1), workers)
+
+    def diagonal(items: slice) -> Floats:
+        mine = by_item[items]
+        return np.asarray(mine.multiply(times(mine, core)).sum(axis=1)) / penalty[items]
+
+    bands = workers.slices(len(penalty), least=_BAND, most=_BAND)
+    leverage = np.concatenate(workers.map(diagonal, bands))
+    behind = 1 / (1 - leverage)
+    return ThroughUsers(by_item, core, 1 / penalty, behind, leverage * behind)
+
+
+def _inverse(left: Sparse, right: Sparse, ridge: Floats | np.float32, workers: Workers) -> Floats:
+    """Of the positive definite `left @ right + diag(ridge)`, in the memory of one such matrix."""
+    matrix = np.zeros((left.shape[0],) * 2, np.float32)
+    bands = workers.slices(len(matrix), least=_BAND, most=_BAND)
+    workers.map(lambda band: times(left[band], right, matrix[band]), bands)
+    matrix[np.diag_indices_from(matrix)] += ridge
+    with workers.blas():
+        _, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
+        if failed or lapack.spotri(matrix.T, overwrite_c=True)[1]:
+            raise RecsysError("ease cannot solve for its weights: reg is too low. Raise it.")
+
+    def mirror(band: slice) -> None:
+        matrix[: band.start, band] = matrix[band, : band.start].T
+        matrix[band, band] = np.tril(matrix[band, band]) + np.tril(matrix[band, band], -1).T
+
+    workers.map(mirror, bands)
+    return matrix
+
+
+def _largest(weights: Weights, keep: int, workers: Workers) -> Table:
+    """Only the `keep` weights of each row that are furthest from 0."""
+    count = len(weights)
+    columns, values = np.empty((count, keep), np.int32), np.empty((count, keep), np.float32)
+    items: Rows = np.arange(count, dtype=np.int32)
+
+    def prune(band: slice) -> None:
+        rows = weights.rows(items[band])
+        columns[band] = np.sort(np.argpartition(np.abs(rows), -keep)[:, -keep:])
+        values[band] = np.take_along_axis(rows, columns[band], axis=1)
+
+    workers.map(prune, workers.slices(count, most=max(BLOCK // count, 1)))
+    indptr = keep * np.arange(count + 1, dtype=np.int32)
+    matrix = csr_array((values.ravel(), columns.ravel(), indptr), shape=(count, count))
+    matrix.eliminate_zeros()
+    return Table(matrix)

@@ -1,0 +1,1 @@
+"""The sampler behind `bayes`, and the summary of its samples."""

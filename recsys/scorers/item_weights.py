@@ -1,0 +1,133 @@
+"""score(u, i) = Σ over the user's items j of signal(u, j) × B[j, i]"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from recsys.arrays import Floats, Rows, Sparse, Times
+from recsys.kernels.sparse_product import times
+from recsys.scorers.base import Scorer
+from recsys.scorers.signal import Signal
+from recsys.scorers.stored import Stored
+
+BLOCK = 1 << 20
+"""How many scores to work on at a time."""
+
+
+@dataclass(frozen=True, eq=False)
+class Weights(Stored, ABC):
+    """An items × items matrix B, in whatever form is smallest."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def after(self, signals: Sparse) -> Floats:
+        """`signals @ B`"""
+
+    def rows(self, items: Rows) -> Floats:
+        indptr = np.arange(len(items) + 1, dtype=np.int32)
+        ones = np.ones(len(items), np.float32), items, indptr
+        return self.after(csr_array(ones, shape=(len(items), len(self))))
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Weights):
+    """B written out, whole or only its largest entries."""
+
+    matrix: Floats | Sparse
+
+    def __post_init__(self) -> None:
+        self.require(self.matrix.shape == (len(self),) * 2, "a square matrix")
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def after(self, signals: Sparse) -> Floats:
+        return times(signals, self.matrix)
+
+
+@dataclass(frozen=True, eq=False)
+class ThroughUsers(Weights):
+    """B = diag(before) Xᵀ core X diag(behind) − diag(own), where there are few users."""
+
+    by_item: Sparse
+    """Xᵀ"""
+    core: Floats
+    before: Floats
+    behind: Floats
+    own: Floats
+
+    def __post_init__(self) -> None:
+        self.hold_floats("before", "behind", "own")
+        fits = self.before.shape == self.behind.shape == self.own.shape == (len(self),)
+        self.require(fits and self.core.shape == self.by_item.shape[1:] * 2, "matching arrays")
+
+    def __len__(self) -> int:
+        return int(self.by_item.shape[0])
+
+    def after(self, signals: Sparse) -> Floats:
+        shared = times(
+            with_values(signals, signals.data * self.before[signals.indices]), self.by_item
+        )
+        scores = np.multiply(times(self.by_item, self.core @ shared.T).T, self.behind, order="C")
+        scores[row_of(signals), signals.indices] -= signals.data * self.own[signals.indices]
+        return np.asarray(scores)
+
+
+@dataclass(frozen=True, eq=False)
+class ItemWeights(Scorer):
+    history: Sparse
+    signal: Signal
+    weights: Weights
+
+    def __post_init__(self) -> None:
+        self.require(self.history.shape[1] == len(self.weights), "weights for each item")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.history.shape[0], len(self.weights)
+
+    def predict(self, user: Rows, item: Rows, time: Times | None = None) -> Floats:
+        return from_whole_rows(self, user, item)
+
+    def scores(self, users: Rows) -> Floats:
+        return self.weights.after(self.signal(self.history[users]))
+
+    def fold_in(self, history: Sparse) -> Self:
+        return replace(self, history=history)
+
+    def similarity(self, item: int) -> Floats:
+        return np.asarray(self.weights.rows(np.array([item], np.int32))[0])
+
+    def contributions(self, history: Sparse, items: Rows) -> Floats:
+        pieces = np.array_split(history.indices, 1 + history.nnz * len(self.weights) // BLOCK)
+        weights = np.vstack([self.weights.rows(piece)[:, items] for piece in pieces])
+        return weights.T * self.signal.weights(history.data)
+
+
+def from_whole_rows(scorer: Scorer, user: Rows, item: Rows) -> Floats:
+    """`predict` by way of `scores`. A pair with an unknown user or item gets 0."""
+    found, known = np.zeros(len(user), np.float32), np.flatnonzero((user >= 0) & (item >= 0))
+    known = known[np.argsort(user[known])]
+    users, row = np.unique(user[known], return_inverse=True)
+    size = max(BLOCK // scorer.shape[1], 1)
+    for start in range(0, len(users), size):
+        pairs = slice(*np.searchsorted(row, [start, start + size]))
+        scores = scorer.scores(users[start : start + size])
+        found[known[pairs]] = scores[row[pairs] - start, item[known[pairs]]]
+    return found
+
+
+def with_values(matrix: Sparse, values: np.ndarray) -> Sparse:
+    """The same entries with other values."""
+    entries = np.asarray(values, np.float32), matrix.indices, matrix.indptr
+    return csr_array(entries, shape=matrix.shape)
+
+
+def row_of(matrix: Sparse) -> Rows:
+    """The row of each entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=np.int32), np.diff(matrix.indptr))
