@@ -24,7 +24,7 @@ class ALS(Algorithm):
         200.0, "Ratings added to each count in that penalty.", Between(5.0, 1e3), ge=0
     )
     biases: bool = param(True, "Fit the mean and a bias for each user and item.")
-    bias_reg: float = param(4.0, "The penalty on a bias.", Between(0.5, 30.0), ge=0)
+    bias_reg: float = param(3.0, "The penalty on a bias.", Between(0.5, 30.0), ge=0)
     epochs: int = param(10, "Passes over the ratings.", ge=1)
 
     def fit(self, train: Interactions, context: Context) -> Factors:

@@ -34,7 +34,7 @@ class Bias(Algorithm):
     role = "floor"
     task = "rating"
 
-    reg: float = param(4.0, "The penalty on a bias.", Between(0.5, 30.0), ge=0)
+    reg: float = param(3.0, "The penalty on a bias.", Between(0.5, 30.0), ge=0)
     epochs: int = param(8, "Passes over the ratings.", ge=1)
 
     def fit(self, train: Interactions, context: Context) -> Factors:

@@ -1,3 +1,5 @@
+import numpy as np
+
 from recsys.algorithms.alternation import alternate
 from recsys.algorithms.base import SIGNAL, Algorithm, Between, Context, param
 from recsys.data.interactions import Interactions
@@ -20,14 +22,30 @@ class ImplicitALS(Algorithm):
 
     factors: int = param(64, "The length of each vector.", [16, 32, 64, 128], ge=1, le=1024)
     reg: float | None = param(
-        None, "The penalty. By default it grows with the data.", Between(0.1, 300.0), ge=0
+        None, "The penalty. By default it grows with the data.", Between(1.0, 1000.0), ge=0
     )
-    alpha: float = param(1.0, "The extra confidence per unit of signal.", Between(0.1, 50.0), ge=0)
+    alpha: float = param(5.0, "The extra confidence per unit of signal.", Between(0.1, 50.0), ge=0)
     nu: float = param(0.0, "How far the penalty follows frequency.", [0.0, 1.0], ge=0, le=1)
     signal: SignalKind = param("seen", SIGNAL, ["seen", "liked", "value", "log"])
-    epochs: int = param(10, "Passes over the data.", ge=1)
+    epochs: int = param(8, "Passes over the data.", ge=1)
 
     def fit(self, train: Interactions, context: Context) -> Factors:
-        reg = 10.0 if self.reg is None else self.reg
-        rule = Confidence(Signal.of(self.signal, train), self.alpha, reg, self.nu, exact=True)
+        signal = Signal.of(self.signal, train)
+        context.facts["reg"] = reg = (
+            self._noise_level(train, signal) if self.reg is None else self.reg
+        )
+        rule = Confidence(signal, self.alpha, reg, self.nu, exact=True)
         return alternate(train, rule, context, rank=self.factors, epochs=self.epochs, spread=1.0)
+
+    def _noise_level(self, train: Interactions, signal: Signal) -> float:
+        """The penalty removes each direction whose singular value is below it.
+
+        Chance alone gives singular values that grow as the root of a typical entry's numbers of
+        neighbours in its row and its column.
+        """
+        of_user, of_item = (np.diff(matrix.indptr) for matrix in (train.by_user, train.by_item))
+        # A geometric mean for users, so that one crawler does not set the level for everyone.
+        in_row = np.exp(np.average(np.log(of_user), weights=of_user))
+        neighbours = in_row + np.average(of_item, weights=of_item)
+        confidence = 1 + self.alpha * signal.weights(train.by_user.data).mean()
+        return float(0.6 * confidence * np.sqrt(neighbours))

@@ -59,7 +59,7 @@ class ImplicitALSBaseline(ImplicitBaseline):
 
     name = "implicit-als"
 
-    reg: float = param(0.01, "The penalty.", Between(0.1, 300.0), ge=0)
+    reg: float = param(0.01, "The penalty.", Between(1.0, 1000.0), ge=0)
     alpha: float = param(1.0, "The confidence per unit of signal.", Between(1.0, 50.0), gt=0)
     epochs: int = param(15, "Passes over the data.", ge=1)
 

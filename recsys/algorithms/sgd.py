@@ -35,17 +35,17 @@ class SGD(Algorithm):
     task = "rating"
 
     factors: int = param(64, "The length of each vector.", [16, 32, 64, 128], ge=1, le=1024)
-    reg: float = param(0.06, "The penalty, per rating.", Between(0.005, 0.3), ge=0)
+    reg: float = param(0.04, "The penalty, per rating.", Between(0.005, 0.3), ge=0)
     lr: float | None = param(
-        None, "The step size: 0.015 by default, 0.5 for a full batch.", Between(0.002, 0.05), gt=0
+        None, "The step size: 0.02 by default, 0.3 for a full batch.", Between(0.002, 0.05), gt=0
     )
-    epochs: int = param(25, "Passes over the ratings.", ge=1)
+    epochs: int = param(15, "Passes over the ratings.", ge=1)
     loss: Literal["squared", "absolute"] = param("squared", "Absolute error minimises MAE.")
     batch: Literal["stochastic", "full"] = param("stochastic", "A step per rating, or per epoch.")
 
     def fit(self, train: Interactions, context: Context) -> Factors:
         mean, sigma = mean_and_deviation(train)
-        lr = self.lr or (0.5 if self.batch == "full" else 0.015)
+        lr = self.lr or (0.3 if self.batch == "full" else 0.02)
         absolute = sigma if self.loss == "absolute" else 0.0
         step = Step(lr / sigma, self.reg * sigma, lr, self.reg, mean, absolute)
         p, q = (self._start(count, sigma, context) for count in train.shape)
