@@ -37,8 +37,11 @@ class Content(Algorithm):
     )
     reg: float = param(2.0, "The penalty on a term's share of the bias.", Between(0.1, 30.0), ge=0)
 
+    def suits(self, train: Interactions) -> bool:
+        return train.item_attributes is not None and not train.item_attributes.empty
+
     def check(self, train: Interactions) -> None:
-        if train.item_attributes is None or train.item_attributes.empty:
+        if not self.suits(train):
             raise RecsysError(
                 "content needs the items' attributes, such as titles or genres, and this data has "
                 "none. Give a file of them with --items, or choose another model."

@@ -25,7 +25,7 @@ _QUICK_PRODUCTS = 2e9
 class KNN(Algorithm):
     task = "both"
 
-    neighbours: int
+    neighbours: int = param(50, "The neighbours used.", Between(10, 400), ge=1, le=10**9)
     stored: int | None = param(
         None,
         f"Neighbours kept for predicting ratings: {_STORED} by default, fewer on large data.",
@@ -45,8 +45,8 @@ class KNN(Algorithm):
     )
 
     @abstractmethod
-    def profiles(self, train: Interactions) -> tuple[int, np.ndarray]:
-        """How many can be neighbours, and how many of them each user or item links."""
+    def groups(self, train: Interactions) -> tuple[int, np.ndarray]:
+        """How many can be neighbours, and the size of each group of them that shares an entry."""
 
     @abstractmethod
     def rater(self, baseline: Factors, errors: Sparse, keep: int, workers: Workers) -> Scorer: ...
@@ -65,7 +65,7 @@ class KNN(Algorithm):
         return RaterAndRanker(self.rater(baseline, errors, keep, context.workers), ranker)
 
     def memory(self, train: Interactions) -> float:
-        count, _ = self.profiles(train)
+        count, _ = self.groups(train)
         each = self.neighbours + self._stored(train) * (train.feedback == "ratings")
         kept = min(count * min(each, 2 * count), 2 * self._products(train))
         return 64.0 * len(train) + 16.0 * kept
@@ -80,11 +80,11 @@ class KNN(Algorithm):
         return Candidates(matrix, keep, measure, self.shrinkage * unit)
 
     def _stored(self, train: Interactions) -> int:
-        count, _ = self.profiles(train)
+        count, _ = self.groups(train)
         return self.stored or max(min(_STORED, _STORED_IN_ALL // count), self.neighbours)
 
     def _products(self, train: Interactions) -> float:
-        return float(np.square(self.profiles(train)[1], dtype=float).sum())
+        return float(np.square(self.groups(train)[1], dtype=float).sum())
 
 
 class ItemKNN(KNN):
@@ -99,9 +99,7 @@ class ItemKNN(KNN):
 
     name = "item-knn"
 
-    neighbours: int = param(150, "The neighbours used.", Between(10, 500), ge=1, le=10**9)
-
-    def profiles(self, train: Interactions) -> tuple[int, np.ndarray]:
+    def groups(self, train: Interactions) -> tuple[int, np.ndarray]:
         return len(train.items), np.diff(train.by_user.indptr)
 
     def rater(self, baseline: Factors, errors: Sparse, keep: int, workers: Workers) -> Scorer:
@@ -125,9 +123,7 @@ class UserKNN(KNN):
 
     name = "user-knn"
 
-    neighbours: int = param(60, "The neighbours used.", Between(10, 500), ge=1, le=10**9)
-
-    def profiles(self, train: Interactions) -> tuple[int, np.ndarray]:
+    def groups(self, train: Interactions) -> tuple[int, np.ndarray]:
         return len(train.users), np.bincount(train.by_user.indices)
 
     def rater(self, baseline: Factors, errors: Sparse, keep: int, workers: Workers) -> Scorer:

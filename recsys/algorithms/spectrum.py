@@ -1,17 +1,22 @@
 """The leading singular values and right singular vectors of a filled matrix."""
 
+from functools import reduce
+
 import numpy as np
 import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from recsys.algorithms.base import Context
 from recsys.arrays import Doubles
+from recsys.kernels.gram import gram_times
 from recsys.machine import require_memory
 from recsys.scorers.projection import Filled
+from recsys.workers import Workers, bands
 
 NEGLIGIBLE = 1e-6
 """A singular value below this share of the largest is rounding error, and counts as 0."""
 _PROBE = 48
+_ENTRIES_PER_THREAD = 200_000
 
 
 def leading(
@@ -55,18 +60,31 @@ def _is_direct(side: int, rank: int) -> bool:
 
 def _eigenpairs(tall: Filled, rank: int, context: Context) -> tuple[Doubles, Doubles]:
     """The largest of AᵀA, falling."""
-    side, wide = tall.shape[1], tall.transpose()
+    side = tall.shape[1]
     if _is_direct(side, rank):
         with context.workers.blas():
             squares, vectors = scipy.linalg.eigh(tall.gram().T, overwrite_a=True, driver="evd")
     else:
-        gram = LinearOperator((side, side), lambda x: wide.times(tall.times(x)), dtype=float)
-        start = context.rng.standard_normal(side)
+        gram, start = _gram_operator(tall, context.workers), context.rng.standard_normal(side)
         if not (gram @ start).any():
             return np.zeros(rank), np.zeros((side, rank))
-        squares, vectors = eigsh(gram, rank, v0=start, tol=1e-6, rng=context.rng)
+        squares, vectors = eigsh(gram, rank, v0=start, tol=1e-4, rng=context.rng)
     order = np.argsort(-squares, kind="stable")[:rank]
     return squares[order], vectors[:, order]
+
+
+def _gram_operator(tall: Filled, workers: Workers) -> LinearOperator:
+    matrix = tall.sparse.tocsr()
+    pieces = bands(matrix.indptr, min(workers.threads, 1 + matrix.nnz // _ENTRIES_PER_THREAD))
+
+    def times(x: Doubles) -> Doubles:
+        def part(rows: slice) -> Doubles:
+            entries = matrix.indptr[rows.start : rows.stop + 1], matrix.indices, matrix.data
+            return gram_times(*entries, tall.left[rows], tall.right, x)
+
+        return reduce(np.add, workers.map(part, pieces))
+
+    return LinearOperator((tall.shape[1],) * 2, times, dtype=float)
 
 
 def _enough_eigenpairs(

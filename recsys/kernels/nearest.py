@@ -27,7 +27,7 @@ def nearest(
     for row in range(rows):
         norm = np.float32(0)
         if pearson:
-            count = _correlate(queries, row, index, np.float32(shrinkage), moments, total, met)
+            count = _correlate(queries, row, index, shrinkage, moments, total, met)
         else:
             count = add_product(queries, row, index, total, met)
             for entry in range(queries.indptr[row], queries.indptr[row + 1]):
@@ -36,7 +36,7 @@ def nearest(
         if own + row < columns:
             total[own + row] = 0
         floor = np.float32(1 if pearson else shrinkage + 1e-30)
-        size, bar = np.int64(0), np.float32(0)
+        size, bar = 0, np.float32(0)
         for place in range(count):
             column = np.uint32(met[place])
             score, total[column] = total[column] / (norm * norms[column] + floor), 0
@@ -58,7 +58,7 @@ def _correlate(
 ) -> int:
     """As `add_product`, for the shrunk correlation over the entries that two rows share."""
     count, most = 0, meets_most(queries, row, index, len(total))
-    indices, data, one = index.indices, index.data, np.float32(1)
+    indices, data, one, prior = index.indices, index.data, np.float32(1), np.float32(shrinkage)
     for entry in range(queries.indptr[row], queries.indptr[row + 1]):
         x = queries.data[entry]
         start, stop = span(index.indptr, queries.indices[entry])
@@ -74,7 +74,7 @@ def _correlate(
     for place in range(len(total) if most else count):
         column = met[place] = np.uint32(place if most else met[place])
         extra = moments[column, 0] - one
-        spread = np.sqrt(moments[column, 2]) * np.sqrt(moments[column, 3]) * (extra + shrinkage)
+        spread = np.sqrt(moments[column, 2]) * np.sqrt(moments[column, 3]) * (extra + prior)
         total[column] = moments[column, 1] * extra / spread if spread > 0 else 0
         for moment in range(4):
             moments[column, moment] = 0
@@ -103,9 +103,9 @@ def _keep_best(columns: Rows, scores: Floats, size: int, keep: int) -> int:
         size_kept = starts[bucket] if size_kept < wanted else size_kept
     dealt = np.empty((size, 2), np.int32)
     for place in range(size):
-        bucket = np.uint32((high - bits[place]) >> shift)
-        dealt[starts[bucket], 0], dealt[starts[bucket], 1] = bits[place], columns[place]
-        starts[bucket] += 1
+        its = np.uint32((high - bits[place]) >> shift)
+        dealt[starts[its], 0], dealt[starts[its], 1] = bits[place], columns[place]
+        starts[its] += 1
     for place in range(size_kept):
         slot = place
         while slot and bits[slot - 1] < dealt[place, 0]:

@@ -38,6 +38,9 @@ class Filled(NamedTuple):
     def rows(self, chosen: np.ndarray) -> "Filled":
         return Filled(self.sparse[chosen], self.left[chosen], self.right)
 
+    def columns(self, chosen: np.ndarray) -> "Filled":
+        return self.transpose().rows(chosen).transpose()
+
     def dense(self) -> Doubles:
         return np.asarray(self.sparse.toarray() + np.outer(self.left, self.right))
 
@@ -121,8 +124,7 @@ class Projection(FoldIn):
         return self.project(*self.filling(history))
 
     def project(self, filled: Filled, centre: Doubles, unit: Doubles) -> Side:
-        single = Filled(*(part.astype(np.float32) for part in filled))
-        factors = single.times(self.basis)
+        factors = filled._replace(sparse=filled.sparse.astype(np.float32)).times(self.basis)
         factors *= unit[:, None]
         return Side(factors.astype(np.float32, copy=False), centre.astype(np.float32))
 

@@ -66,13 +66,15 @@ class Candidates(Stored):
 
         def search(band: slice) -> tuple[Rows, Rows, Floats]:
             part = queries._replace(indptr=queries.indptr[band.start : band.stop + 1])
-            counts, *found = nearest(
+            counts, columns, similarities = nearest(
                 part, index, norms, pearson, float(self.shrinkage), keep, own + band.start
             )
-            return counts, found[0].copy(), found[1].copy()
+            # The copies let go of the room that short lists did not use.
+            return counts, columns.copy(), similarities.copy()
 
         pieces = 8 * workers.threads + rows.shape[0] * keep // _BAND_NEIGHBOURS
         parts = workers.map(search, bands(rows.indptr, pieces) or [slice(0, 0)])
         counts, columns, similarities = map(np.concatenate, zip(*parts, strict=True))
+        self.require(len(columns) < 2**31, "fewer than 2³¹ neighbours in all")
         indptr = np.r_[np.int32(0), np.cumsum(counts, dtype=np.int32)]
         return csr_array((similarities, columns, indptr), shape=(rows.shape[0], len(norms)))
