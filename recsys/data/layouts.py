@@ -50,6 +50,10 @@ def on_disk(path: Path) -> Layout[Path]:
         inside = among((file.relative_to(path) for file in found if file.is_file()), str(path))
         beside = {kind: [path / file for file in files] for kind, files in inside.beside.items()}
         return Layout([path / file for file in inside.ratings], beside)
+    if path.exists() and not path.is_file():
+        raise RecsysError(
+            f"{path} is a pipe or a device, which can be read only once. Save it first."
+        )
     names = next((names for main, names in _PUBLISHED.items() if _is(path, main)), ())
     return _with_sides([path], [file for name in names if (file := path.with_name(name)).is_file()])
 

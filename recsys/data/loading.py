@@ -135,6 +135,8 @@ def _matching(
     tables: list[Table], role: str, opener: _Opener, entries: Entries, notes: Notes
 ) -> pd.DataFrame:
     frame = pd.concat(read_attributes(table, role, opener.spec, notes) for table in tables)
+    if not len(frame):
+        raise RecsysError(f"There are no rows to read in {tables[0].name}.")
     ids = entries.ids[role].to_pandas()
     if not frame.index.isin(ids).any():
         raise RecsysError(

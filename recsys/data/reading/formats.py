@@ -85,15 +85,11 @@ def _typed(
             row += len(arrays[0])
 
     first = next(iter(batches(list(range(len(header))), SAMPLE)), None)
-    sample = [_sample(array) for array in first] if first else [[] for _ in header]
+    cells = (
+        [as_cells(array[:SAMPLE]).to_pylist() for array in first] if first else [[]] * len(header)
+    )
+    sample = [list(filter(None, column)) for column in cells]
     return Table(name, header, sample, pieces)
-
-
-def _sample(array: pa.Array) -> list[str]:
-    try:
-        return [cell for cell in as_cells(array[:SAMPLE]).to_pylist() if cell]
-    except pa.ArrowException:  # Pictures and the like, in a column that nobody asked for.
-        return []
 
 
 def _parquet(path: Path) -> Table:

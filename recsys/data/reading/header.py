@@ -20,7 +20,7 @@ def find_start(rows: list[list[str]], given: Collection[str]) -> tuple[int, bool
             known = len({cell for cell in cells if is_known(cell) or plain(cell) in wanted})
             if known > most and (at == first or known > 1):
                 best, most = at, known
-        elif most > 1:
+        elif most > 1 or _is_data(filled[at : at + 4], filled[-1]):
             break
     # Data may use a column's name as an id or a title, so one known name is not enough.
     if most > 1:
@@ -30,6 +30,11 @@ def find_start(rows: list[list[str]], given: Collection[str]) -> tuple[int, bool
 
 def _is_title(cells: list[str]) -> bool:
     return len(cells) < 2 or cells[0].startswith(("# ", "% ")) or cells[0].endswith(":")
+
+
+def _is_data(rows: list[list[str]], later: list[str]) -> bool:
+    """Whether these rows are as full as a later one, unlike the details above an export."""
+    return all(len(cells) >= len(later) and any(map(is_number, cells)) for cells in rows)
 
 
 def _stands_out(row: list[str], below: list[list[str]]) -> bool:

@@ -32,6 +32,7 @@ ROLE_NAMES = {
     "count": [
         "(play|listen|view|click|purchase|visit|watch|order|download)(s|counts?)|counts?"
         "|quantity|qty|weight|frequency|confidence|playtime|hours(played)?"
+        "|clicked|purchased|bought"
     ],
     "value": ["value|score|label|preference|feedback"],
     "time": [

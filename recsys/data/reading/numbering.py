@@ -68,16 +68,14 @@ class IdColumn:
             rows = self.rows.array()
             self.known = pa.array(compacted(rows, rows.max(initial=0) + 1)).cast(pa.large_string())
             del rows  # A view would stop the column from growing.
-        if not self.waiting:
-            return
-        coded = pa.concat_arrays(
-            [self.known, *(ids for _, ids in self.waiting)]
-        ).dictionary_encode()
-        numbers, start = coded.indices.to_numpy(), len(self.known)
-        for places, ids in self.waiting:
-            self.rows.add(numbers[start : start + len(ids)].take(places))
-            start += len(ids)
-        self.known, self.waiting, self.backlog = coded.dictionary, [], 0
+        if self.waiting:
+            texts = pa.concat_arrays([self.known, *(ids for _, ids in self.waiting)])
+            coded = texts.dictionary_encode()
+            numbers, start = coded.indices.to_numpy(), len(self.known)
+            for places, ids in self.waiting:
+                self.rows.add(numbers[start : start + len(ids)].take(places))
+                start += len(ids)
+            self.known, self.waiting, self.backlog = coded.dictionary, [], 0
         limits.IDS.check(len(self.known), "The data")
 
 

@@ -78,10 +78,13 @@ def _add_by_name(table: Table, roles: Roles, settled: set[str], feedback: str) -
         roles |= {kind: column for column, kind in found.items()}
     if "value" in settled or set(roles) & set(VALUES) or feedback == "implicit":
         return
-    for at, cells in enumerate(table.sample):
-        if at not in roles.values() and {"user", "item"} <= set(roles) and _small_scale(cells):
+    for at, name in enumerate(table.header if {"user", "item"} <= set(roles) else []):
+        spare = at not in roles.values() and not re.fullmatch(
+            r"|unnamed\d+|index|.*id", plain(name)
+        )
+        if spare and _small_scale(table.sample[at]):
             doubt = f"no column is named like a rating, but {table.label(at)} looks like one"
-            raise _ask(table, doubt, f"rating={table.header[at] or at + 1} or rating=none")
+            raise _ask(table, doubt, f"rating={name} or rating=none")
 
 
 def _value_candidates(header: list[str], feedback: str) -> dict[int, str]:
@@ -96,8 +99,9 @@ def _time_candidates(table: Table, header: list[str]) -> list[int]:
     if found := candidates(timely, patterns) or candidates(header, patterns):
         return found
     # Other dates, such as a birthday or a release, are rarely the time of the event.
-    found = candidates(timely, [r"(?!.*(birth|release|sign|regist|join|publi)).*(date|time|at|on)"])
-    return found if len(found) == 1 else []
+    return candidates(
+        timely, [r"(?!.*(birth|release|sign|regist|join|publi)).*(date|time|stamp|ed(at|on))"]
+    )
 
 
 def _add_by_place(table: Table, roles: Roles, settled: set[str]) -> None:

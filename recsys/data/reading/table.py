@@ -65,13 +65,11 @@ def as_cells(column: pa.Array) -> pa.Array:
     kind = column.type
     if pa.types.is_dictionary(kind):
         return as_cells(column.dictionary_decode())
-    if (
-        pa.types.is_floating(kind)
-        or pa.types.is_nested(kind)
-        or isinstance(kind, pa.BaseExtensionType)
-    ):
-        column = pa.array(map(cell_text, column.to_pylist()), pa.string())
-    text = pc.utf8_trim_whitespace(column.cast(pa.string()))
+    exact = not (pa.types.is_floating(kind) or isinstance(kind, pa.BaseExtensionType))
+    text = first_cast(column, pa.string()) if exact and not pa.types.is_nested(kind) else None
+    if text is None:
+        text = pa.array(map(cell_text, column.to_pylist()), pa.string())
+    text = pc.utf8_trim_whitespace(text)
     text = text.fill_null("") if text.null_count else text
     if (
         pc.all(pc.string_is_ascii(text)).as_py()
@@ -84,6 +82,8 @@ def as_cells(column: pa.Array) -> pa.Array:
 def cell_text(cell: object) -> str:
     if isinstance(cell, list | tuple | set | np.ndarray):
         return "|".join(map(cell_text, cell))
+    if isinstance(cell, bytes):
+        return cell.hex()
     return "" if cell is None or cell != cell else spelling(cell)
 
 
