@@ -9,13 +9,21 @@ from recsys_flows.progress import log
 
 
 def choose_model(use: Use, name: str | None, run: str | None) -> Recommender:
-    """That in the folder or of the run `run`; else the best of the experiment's latest run."""
+    """That in the folder or of the run `run`; else the champion; else the latest run's best."""
     if run and Path(run).is_dir():
         return Recommender.load(run)
-    from recsys_flows.tracking import history
+    from recsys_flows.tracking import history, registry
     from recsys_flows.tracking.models import load_model
 
     history.open_store()
+    if not run and (champion := registry.champion(name or history.experiment(None).name)):
+        if use not in champion.members:
+            raise RecsysError(f"The champion of {champion.name} has no model that is a {use}.")
+        member = champion.members[use]
+        model = load_model(member.uri)
+        about = champion.name, champion.version, member.recipe.label
+        log.info("Using the champion of %s, version %d: %s.", *about)
+        return model
     found = history.run(run, name)
     run_id, outcome = found.info.run_id, history.outcome(found)
     for result in outcome.results:

@@ -9,7 +9,7 @@ import typer
 from recsys.errors import RecsysError
 from recsys.redaction import redact
 from recsys_flows import settings
-from recsys_flows.cli import ask, compare, models, run, schedule, up
+from recsys_flows.cli import ask, clean, compare, models, promote, rollback, run, schedule, up
 from recsys_flows.cli.output import ToStderr, say
 
 app = typer.Typer(
@@ -28,7 +28,10 @@ for command in (
     ask.recommend,
     ask.predict,
     ask.similar,
+    promote.promote,
+    rollback.rollback,
     up.up,
+    clean.clean,
 ):
     app.command()(command)
 app.add_typer(schedule.app, name="schedule")

@@ -1,12 +1,15 @@
 """Finds earlier runs, and their outcomes and models."""
 
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
 
 from mlflow import MlflowClient
 from mlflow.entities import Experiment, Run
 from mlflow.exceptions import MlflowException
+from mlflow.store.entities import PagedList
 
 from recsys.errors import RecsysError, unknown
 from recsys_flows.outcome import Outcome
@@ -15,6 +18,7 @@ from recsys_flows.tracking import runs
 from recsys_flows.tracking.records import OUTCOME
 
 _JUDGED = f"tags.`{runs.KIND}` = 'experiment' and tags.winner != ''"
+_Found = TypeVar("_Found")
 
 
 def open_store() -> None:
@@ -23,12 +27,21 @@ def open_store() -> None:
     runs.end_abandoned()
 
 
+def every(search: Callable[..., PagedList[_Found]], *arguments: Any) -> Iterator[_Found]:
+    """All the pages of one of MLflow's searches."""
+    page = search(*arguments)
+    yield from page
+    while page.token:
+        page = search(*arguments, page_token=page.token)
+        yield from page
+
+
 def experiment(name: str | None) -> Experiment:
     """The one of this name; without a name, the only one that has results."""
     client = MlflowClient()
     if name and (found := client.get_experiment_by_name(name)) and judged_runs(found, 1):
         return found
-    ours = {found.name: found for found in client.search_experiments() if judged_runs(found, 1)}
+    ours = {each.name: each for each in every(client.search_experiments) if judged_runs(each, 1)}
     if not ours:
         raise RecsysError("There are no results yet. Start with: recsys run")
     if name:
@@ -50,7 +63,7 @@ def run(run_id: str | None, name: str | None = None) -> Run:
     client = MlflowClient()
     matches: list[Run] = []
     if re.fullmatch(r"[0-9a-f]{6,32}", run_id):
-        everywhere = [found.experiment_id for found in client.search_experiments()]
+        everywhere = [found.experiment_id for found in every(client.search_experiments)]
         matches = client.search_runs(everywhere, f"run_id LIKE '{run_id}%'", max_results=2)
     if len(matches) != 1 or runs.KIND not in matches[0].data.tags:
         raise RecsysError(f"No single run has the id {run_id!r}. `recsys compare` lists them.")

@@ -1,13 +1,16 @@
 """Logs a saved `Recommender` as an MLflow model, and gets it back."""
 
+import uuid
 import warnings
 import zipfile
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import mlflow
+from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
@@ -19,6 +22,10 @@ from recsys.errors import RecsysError
 from recsys.recommender import Recommender
 from recsys_flows.fitting import code_digest
 from recsys_flows.settings import environment
+from recsys_flows.tracking.runs import PARENT
+
+OWNER, FLOW_RUN, BYTES = "recsys.home", "recsys.run", "recsys.bytes"
+"""A model's tags, by which cleaning knows whose it is and its size without reading it."""
 
 # Never `recsys` itself: that name on PyPI is someone else's package.
 _NEEDED = (
@@ -46,8 +53,10 @@ SIGNATURE = ModelSignature(
 
 def log_model(run_id: str, folder: Path, name: str = "model") -> str:
     """Returns the model's URI."""
-    experiment_id = mlflow.MlflowClient().get_run(run_id).info.experiment_id
-    logged = mlflow.MlflowClient().create_logged_model(experiment_id, name, run_id)
+    client, library = mlflow.MlflowClient(), _library()
+    run, size = client.get_run(run_id), size_of(folder) + size_of(library)
+    tags = {OWNER: owner(), FLOW_RUN: run.data.tags.get(PARENT, run_id), BYTES: str(size)}
+    logged = client.create_logged_model(run.info.experiment_id, name, run_id, tags)
     # Left on, MLflow copies any uv project in the working folder into the model. An input example
     # would make it load each model once more.
     with (
@@ -61,7 +70,7 @@ def log_model(run_id: str, folder: Path, name: str = "model") -> str:
             run_id=run_id,
             model_id=logged.model_id,
             python_model=str(Path(__file__).with_name("pyfunc.py")),
-            artifacts={"model": str(folder), "library": str(_library())},
+            artifacts={"model": str(folder), "library": str(library)},
             signature=SIGNATURE,
             pip_requirements=_requirements(),
         )
@@ -78,6 +87,26 @@ def load_model(uri: str) -> Recommender:
                 f"The model {uri} is gone: it may have been cleaned away. Run the experiment again."
             ) from None
         return Recommender.load(Path(folder, "artifacts", "model"))
+
+
+def owner() -> str:
+    """Tells this `RECSYS_HOME` from the others that log to a team's server."""
+    file = home.home() / "id"
+    with FileLock(file.with_suffix(".lock")):
+        if not file.exists():
+            with atomic(file) as draft:
+                draft.write_text(uuid.uuid4().hex)
+    return file.read_text()
+
+
+def size_of(path: Path) -> int:
+    """The bytes in a file or under a folder, which others may be changing."""
+    total = 0
+    with suppress(FileNotFoundError):
+        for each in (path, *path.rglob("*")):
+            with suppress(FileNotFoundError):
+                total += 0 if each.is_dir() else each.stat().st_size
+    return total
 
 
 @cache

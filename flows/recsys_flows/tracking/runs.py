@@ -1,25 +1,23 @@
 """Starts and ends MLflow runs: a parent for each flow run, and a child for each model."""
 
-import hashlib
 import json
-import os
 import time
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Metric, Param, RunTag
+from mlflow.entities import Experiment, Metric, Param, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from recsys.errors import RecsysError
 from recsys.home import home
 from recsys.redaction import redact
-from recsys_flows.settings import MLFLOW_URI, artifact_location
+from recsys_flows.claims import Claims
+from recsys_flows.settings import MLFLOW_URI, artifact_location, team_address
 
 KIND = "recsys.kind"
 """A run's tag: experiment, model or trial."""
@@ -28,25 +26,35 @@ DESCRIPTION = "mlflow.note.content"
 _CLAIM = "recsys.claim"
 
 
+class LiveRun(NamedTuple):
+    """A flow run of this `RECSYS_HOME`. One that logs to another store has only a start."""
+
+    started: float
+    run_id: str | None = None
+    split_fingerprint: str | None = None
+
+
 @contextmanager
 def parent_run(name: str, tags: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    """The ids of the experiment and of a run that ends, with its children, however the block does."""
+    """The ids of an experiment and of a run that ends, children too, however the block does."""
     end_abandoned()
     client, experiment_id = MlflowClient(), _experiment(name).experiment_id
-    claim = _claims() / f"{experiment_id}-{uuid.uuid4().hex}"
-    with FileLock(claim):
+    lock = _claims().hold(f"{experiment_id}-{int(time.time())}-{uuid.uuid4().hex}")
+    claim = Path(lock.lock_file)
+    try:
         title = f"{name} {datetime.now().astimezone():%Y-%m-%d %H:%M:%S}"
         marks = {**tags, KIND: "experiment", _CLAIM: claim.name}
         run_id = client.create_run(experiment_id, run_name=title, tags=marks).info.run_id
-        try:
-            yield experiment_id, run_id
-        except BaseException as error:
-            # The store itself may be what failed. The claim then stays, for the next command.
-            with suppress(Exception):
-                _end_claimed(claim, "FAILED" if isinstance(error, Exception) else "KILLED", error)
-            raise
+        yield experiment_id, run_id
         client.set_terminated(run_id)
-    claim.unlink(missing_ok=True)
+        _forget(claim)
+    except BaseException as error:
+        # The store itself may be what failed. The claim then stays, for the next command.
+        with suppress(Exception):
+            _end_claimed(claim, "FAILED" if isinstance(error, Exception) else "KILLED", error)
+        raise
+    finally:
+        lock.release()
 
 
 def child_run(parent_id: str, name: str, tags: Mapping[str, str]) -> str:
@@ -91,25 +99,46 @@ def reason_of(error: BaseException) -> str:
 
 
 def end_abandoned() -> None:
-    """MLflow shows a killed run as running for ever. A lock that ends with its process tells."""
-    for claim in _claims().iterdir():
-        with suppress(Timeout, MlflowException), FileLock(claim, blocking=False):
+    """End the runs whose process has gone."""
+    for claim in _claims().abandoned():
+        with suppress(MlflowException):
             _end_claimed(claim, "KILLED", RecsysError("Its process was killed."))
 
 
+@contextmanager
+def no_new_runs() -> Iterator[list[LiveRun]]:
+    """The runs that are going. Others wait to start until the block ends."""
+    claims = _claims()
+    with claims.turn():
+        yield [_live(claim) for claim in claims.live()]
+
+
+def _live(claim: str) -> LiveRun:
+    started = float(claim.split("-")[1])
+    for run in _claimed(claim, f"tags.`{KIND}` = 'experiment'"):
+        return LiveRun(started, run.info.run_id, run.data.tags.get("split_fingerprint"))
+    return LiveRun(started)
+
+
 def _end_claimed(claim: Path, status: str, error: BaseException) -> None:
-    query = f"tags.`{_CLAIM}` = '{claim.name}' and status = 'RUNNING'"
-    for run in MlflowClient().search_runs([claim.name.partition("-")[0]], query):
+    for run in _claimed(claim.name, "status = 'RUNNING'"):
         end(run.info.run_id, status, reason_of(error))
-    claim.unlink(missing_ok=True)
+    _forget(claim)
 
 
-def _claims() -> Path:
-    """A folder for each store, since only a run's own store can end it."""
-    store = hashlib.sha256(os.environ.get(MLFLOW_URI, "").encode()).hexdigest()[:8]
-    folder = home() / "mlflow" / "running" / store
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+def _forget(claim: Path) -> None:
+    # Windows cannot delete a lock that is held. The next command will.
+    with suppress(OSError):
+        claim.unlink()
+
+
+def _claimed(claim: str, condition: str) -> list[Run]:
+    query = f"tags.`{_CLAIM}` = '{claim}' and {condition}"
+    return list(MlflowClient().search_runs([claim.split("-")[0]], query))
+
+
+def _claims() -> Claims:
+    return Claims(home() / "mlflow" / "running", team_address(MLFLOW_URI))
 
 
 def _experiment(name: str) -> Experiment:
