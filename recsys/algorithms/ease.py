@@ -71,7 +71,7 @@ class EASE(Algorithm):
         if self.neighbours is None and _side(x.shape) ** 2 <= _STORED:
             return weights
         keep = context.facts["neighbours"] = self._kept(len(weights))
-        return _largest(weights, keep, workers)
+        return largest(weights, keep, workers)
 
     def memory(self, train: Interactions) -> float:
         items = len(train.items)
@@ -147,7 +147,7 @@ def _inverse(left: Sparse, right: Sparse, ridge: Floats | np.float32, workers: W
     return matrix
 
 
-def _largest(weights: Weights, keep: int, workers: Workers) -> Table:
+def largest(weights: Weights, keep: int, workers: Workers) -> Table:
     """Only the `keep` weights of each row that are furthest from 0."""
     count = len(weights)
     columns, values = np.empty((count, keep), np.int32), np.empty((count, keep), np.float32)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.arrays import Floats, Rows, Sparse, Times
+from recsys.arrays import Floats, Mask, Rows, Sparse, Times
 from recsys.kernels.sparse_product import times
 from recsys.scorers.base import Scorer
 from recsys.scorers.signal import Signal
@@ -76,6 +76,26 @@ class ThroughUsers(Weights):
         scores = np.multiply(times(self.by_item, self.core @ shared.T).T, self.behind, order="C")
         scores[row_of(signals), signals.indices] -= signals.data * self.own[signals.indices]
         return np.asarray(scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Among(Weights):
+    """B for some of the items, and zeros for the rest."""
+
+    chosen: Mask
+    inner: Weights
+
+    def __post_init__(self) -> None:
+        self.require(np.count_nonzero(self.chosen) == len(self.inner), "weights for those chosen")
+
+    def __len__(self) -> int:
+        return len(self.chosen)
+
+    def after(self, signals: Sparse) -> Floats:
+        scores, columns = np.zeros(signals.shape, np.float32), np.flatnonzero(self.chosen)
+        for row, inner in zip(scores, self.inner.after(signals[:, columns]), strict=True):
+            row[columns] = inner
+        return scores
 
 
 @dataclass(frozen=True, eq=False)

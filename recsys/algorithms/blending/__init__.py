@@ -1,0 +1,1 @@
+"""The terms of `hybrid`, and the choice of their weights."""
