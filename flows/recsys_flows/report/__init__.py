@@ -1,0 +1,3 @@
+"""A run's evidence as plots, tables and one HTML page. `publishing.publish` is the way in."""
+
+PAGE = "report.html"

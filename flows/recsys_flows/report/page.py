@@ -1,0 +1,76 @@
+"""The report as one HTML page, which loads nothing and runs no script."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from recsys.data.sources import DEMO
+from recsys.redaction import redact
+from recsys_flows import leaderboard
+from recsys_flows.fitting import versions
+from recsys_flows.report import palette
+from recsys_flows.report.evidence import Evidence
+from recsys_flows.report.parts import Figure, Lists, Section, Table, printable
+
+
+def render(evidence: Evidence, sections: Sequence[Section]) -> str:
+    outcome = evidence.outcome
+    return _template().render(
+        outcome=outcome,
+        data=evidence.spec.data.name,
+        synthetic=evidence.spec.data.source == DEMO,
+        facts=evidence.profile,
+        day=f"{datetime.now().astimezone():%Y-%m-%d %H:%M %Z}",
+        verdict=leaderboard.verdict(outcome),
+        board=leaderboard.table(outcome),
+        colour=lambda label: evidence.colours.get(label, palette.DATA),
+        sections=sections,
+        toml=redact(evidence.spec.to_toml()),
+        versions=versions(),
+    )
+
+
+def _cells(table: Table) -> Iterator[list[tuple[str, float | None]]]:
+    """Each row's texts, each with its number as a share of the largest in its column."""
+    frame = table.frame
+    largest = {name: frame[name].max() for name in frame if frame[name].dtype.kind in "fiu"}
+    for row in frame.to_dict("records"):
+        yield [
+            ("", None)
+            if value is None or value != value
+            else (format(value, _format(table, name)), value / (largest[name] or 1))
+            if name in largest
+            else (str(value), None)
+            for name, value in row.items()
+        ]
+
+
+def _format(table: Table, column: str) -> str:
+    return table.formats.get(column, ",.3f" if table.frame[column].dtype.kind == "f" else ",")
+
+
+def _as_text(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"cells": _cells, "redact": redact}
+    environment.tests |= {
+        "figure": lambda part: isinstance(part, Figure),
+        "lists": lambda part: isinstance(part, Lists),
+    }
+    return environment.get_template("page.html")
