@@ -19,6 +19,7 @@ from recsys_flows.entrants import Entrant
 from recsys_flows.fitting import Fit
 from recsys_flows.outcome import Outcome, Result
 from recsys_flows.progress import log, progress
+from recsys_flows.report.publishing import publish
 from recsys_flows.spec import ExperimentSpec
 from recsys_flows.tracking import history, records, runs
 from recsys_flows.tracking.models import log_model
@@ -107,3 +108,4 @@ def refit(result: Result, spec: ExperimentSpec, prepared: Path, run_id: str, nam
 @stage("report")
 def report(outcome: Outcome, spec: ExperimentSpec, prepared: Path) -> None:
     records.log_outcome(outcome)
+    publish(outcome, spec, prepared)

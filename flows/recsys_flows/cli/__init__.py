@@ -9,7 +9,18 @@ import typer
 from recsys.errors import RecsysError
 from recsys.redaction import redact
 from recsys_flows import settings
-from recsys_flows.cli import ask, clean, compare, models, promote, rollback, run, schedule, up
+from recsys_flows.cli import (
+    ask,
+    clean,
+    compare,
+    models,
+    promote,
+    report,
+    rollback,
+    run,
+    schedule,
+    up,
+)
 from recsys_flows.cli.output import ToStderr, say
 
 app = typer.Typer(
@@ -25,6 +36,7 @@ for command in (
     run.run,
     models.models,
     compare.compare,
+    report.report,
     ask.recommend,
     ask.predict,
     ask.similar,
