@@ -6,7 +6,7 @@ from scipy.sparse.linalg import lsqr
 
 from recsys.algorithms.base import SIGNAL, Algorithm, Between, Context, param
 from recsys.algorithms.floors import Bias
-from recsys.algorithms.knn import fit_baseline
+from recsys.algorithms.knn import fit_baseline, tie_break
 from recsys.arrays import Sparse
 from recsys.data.features import features
 from recsys.data.interactions import Interactions
@@ -56,8 +56,8 @@ class Content(Algorithm):
                 "Check that the ids in the --items file are those of the data, or add a column."
             )
         context.facts["terms"] = int(vectors.shape[1])
-        no_bias = np.zeros(len(train.items), np.float32)
-        ranker = ProfileLinks(seen, vectors.T.tocsr(), no_bias, Signal.of(self.signal, train))
+        signal = Signal.of(self.signal, train)
+        ranker = ProfileLinks(seen, vectors.T.tocsr(), tie_break(seen), signal)
         if train.feedback != "ratings":
             return ranker
         baseline = self._informed(fit_baseline(train, context), vectors, seen)

@@ -108,7 +108,7 @@ class ItemKNN(KNN):
 
     def ranker(self, seen: Sparse, signal: Signal, workers: Workers) -> Scorer:
         nearest = self.candidates(signal(seen), self.neighbours).of_each_other(workers)
-        return ItemLinks(seen, nearest, _tie_break(seen), signal)
+        return ItemLinks(seen, nearest, tie_break(seen), signal)
 
 
 class UserKNN(KNN):
@@ -135,7 +135,7 @@ class UserKNN(KNN):
         signals = signal(seen)
         candidates = self.candidates(signals.T.tocsr(), self.neighbours)
         nearest, search = candidates.of_each_other(workers), (self.neighbours, candidates.shrinkage)
-        return UserLinks(nearest, signals, _tie_break(seen), signal, *search)
+        return UserLinks(nearest, signals, tie_break(seen), signal, *search)
 
 
 def fit_baseline(train: Interactions, context: Context) -> Factors:
@@ -143,7 +143,7 @@ def fit_baseline(train: Interactions, context: Context) -> Factors:
     return Bias().fit(train, replace(context, on_epoch=lambda epoch: None))
 
 
-def _tie_break(seen: Sparse) -> Floats:
-    """Where the neighbours run out, a list goes on with the popular items."""
+def tie_break(seen: Sparse) -> Floats:
+    """A bias so small that it only orders the items with no score: the popular ones first."""
     counts = np.bincount(seen.indices, minlength=seen.shape[1])
     return np.asarray(1e-9 * counts / counts.max(), np.float32)

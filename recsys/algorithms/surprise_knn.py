@@ -5,6 +5,7 @@ from recsys.algorithms.base import Algorithm, Between, Context, param
 from recsys.algorithms.surprise_baselines import BYTES_PER_RATING, trainset
 from recsys.arrays import Doubles, Sparse
 from recsys.data.interactions import Interactions
+from recsys.errors import RecsysError
 from recsys.scorers.factors import Factors, Side
 from recsys.scorers.least_squares import Ridge
 from recsys.scorers.neighbours import ItemNeighbours, residuals
@@ -42,7 +43,12 @@ class SurpriseKNN(Algorithm):
         data = trainset(train)
         # The library's baselines look up every item, those that nobody has rated too.
         data.ir = {item: data.ir.get(item, []) for item in data.all_items()}
-        fitted = KNNBaseline(self.neighbours, sim_options=options, verbose=False).fit(data)
+        try:
+            fitted = KNNBaseline(self.neighbours, sim_options=options, verbose=False).fit(data)
+        except ZeroDivisionError:
+            raise RecsysError(
+                "surprise-knn cannot correlate items whose ratings do not vary. Use item-knn."
+            ) from None
         rule, mean = Ridge(bias_reg=_USER_BIAS_REG), float(data.global_mean)
         baseline = Factors(Side.of_bias(fitted.bu), Side.of_bias(fitted.bi), rule, mean)
         errors = residuals(train.by_user, baseline)

@@ -36,7 +36,8 @@ def nearest(
         if own + row < columns:
             total[own + row] = 0
         floor = np.float32(1 if pearson else shrinkage + 1e-30)
-        size, bar = 0, np.float32(0)
+        # For a literal 0, numba would compile `_keep_best` twice.
+        size, bar = np.int64(0).item(), np.float32(0)
         for place in range(count):
             column = np.uint32(met[place])
             score, total[column] = total[column] / (norm * norms[column] + floor), 0

@@ -8,7 +8,7 @@ from surprise import Dataset, KNNBaseline, Reader
 import recsys
 from recsys.data.synthetic import synthetic
 from recsys.errors import TooLargeError
-from tests.algorithms.dense import ratings
+from tests.algorithms.dense import from_dense, ratings
 
 
 def test_predictions_are_the_librarys_own_for_unrated_and_unknown_ids_too():
@@ -28,3 +28,8 @@ def test_it_is_refused_where_all_the_similarities_cannot_fit(monkeypatch):
     monkeypatch.setattr("recsys.machine.free_memory", lambda: 2**30)
     with pytest.raises(TooLargeError, match=r"surprise-knn needs.*--top-items"):
         recsys.fit("surprise-knn", synthetic(2000, 20_000, 30_000))
+
+
+def test_equal_ratings_get_a_reason_and_not_the_librarys_division_by_zero():
+    with pytest.raises(recsys.RecsysError, match="do not vary"):
+        recsys.fit("surprise-knn", from_dense(np.full((3, 3), 4.0)))
