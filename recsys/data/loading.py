@@ -26,7 +26,7 @@ from recsys.data.reading.attributes import read_attributes, read_tags
 from recsys.data.reading.collecting import collect
 from recsys.data.reading.formats import frame_table, matrix_table, open_table
 from recsys.data.reading.table import Table
-from recsys.data.sources import DEMO, named
+from recsys.data.sources import DEMO
 from recsys.data.spec import DataSpec
 from recsys.data.unpacking import unpacked
 from recsys.errors import RecsysError, unknown
@@ -65,8 +65,7 @@ def read(inputs: Inputs, spec: DataSpec, notes: Notes) -> tuple[Interactions, Ma
         if not inputs and spec == DataSpec():
             return demo.demo(), None
         inputs = inputs | {"source": demo.demo()}
-    if (public := named(spec.source)) and not spec.columns:
-        spec = spec.model_copy(update={"columns": public.columns})
+    spec = spec.with_known_columns()
     with readable(), ExitStack() as stack:
         opener = _Opener(inputs, spec, cache(lambda: _scratch(stack)))
         if isinstance(source := inputs["source"], Interactions) and spec.feedback == "auto":

@@ -121,7 +121,7 @@ class _Changed(Exception):
 
 
 def _cached(download: Download, spec: DataSpec, split: SplitSpec, seed: int) -> Path:
-    options = spec.model_dump_json(exclude=set(spec.locations))
+    options = spec.with_known_columns().model_dump_json(exclude=set(spec.locations))
     # The code is part of the key, so an upgrade never meets what an older reader made.
     code = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
     key = _digest(download.digest, options, split.model_dump_json(), str(seed), *code)

@@ -91,6 +91,11 @@ class DataSpec(BaseModel):
         }
         return self.model_copy(update=paths)
 
+    def with_known_columns(self) -> Self:
+        """The same spec, with the order of columns that a named set is published in."""
+        public = named(self.source)
+        return self.model_copy(update={"columns": self.columns or (public and public.columns)})
+
     def check(self) -> None:
         """Raise for the mistakes that show without reading or downloading anything."""
         parse_columns(self.columns)

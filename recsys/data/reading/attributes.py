@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from recsys.data.notes import Notes
+from recsys.data.reading.faults import BadRows
 from recsys.data.reading.names import ROLE_NAMES, TITLE_NAMES, candidates, plain
 from recsys.data.reading.numbering import without_point_zero
 from recsys.data.reading.numbers import Numbers, is_number
@@ -131,11 +132,10 @@ def _as_text(table: Table, columns: list[int], spec: DataSpec, notes: Notes) -> 
         ]
 
     frames, faults = zip(*table.map(columns, convert), strict=True)
-    if bad := [fault for some in faults for fault in some]:
-        if not spec.skip_bad_rows:
-            raise RecsysError(f"{bad[0]}. Correct it, or drop such rows with --skip-bad-rows.")
-        sentence = f"Dropped {len(bad):,} bad row(s). The first is in {bad[0]}."
-        notes.count("bad_rows", len(bad), sentence)
+    bad = BadRows(spec.skip_bad_rows)
+    for some in filter(None, faults):
+        bad.add(len(some), some[0])
+    bad.report(notes)
     return pd.concat(frames, ignore_index=True)
 
 

@@ -8,6 +8,7 @@ from recsys.data import limits
 from recsys.data.entries import Entries
 from recsys.data.notes import Notes
 from recsys.data.reading.cells import Chunk, chunks
+from recsys.data.reading.faults import BadRows
 from recsys.data.reading.feedback import feedback_of
 from recsys.data.reading.numbering import Coded, Column, IdColumn, merge, without_point_zero
 from recsys.data.reading.roles import VALUES, Roles, find_roles, roles_in_words
@@ -34,7 +35,8 @@ class _Collector:
         self.first: tuple[Table, Roles] | None = None
 
     def add_all(self, tables: Iterable[Table], most: int | None) -> None:
-        start, names, words, bad, fault = self.rows, [], "", 0, ""
+        start, names, words = self.rows, [], ""
+        bad = BadRows(self.spec.skip_bad_rows)
         for table in tables:
             names.append(table.name)
             if not any(table.sample):
@@ -45,9 +47,7 @@ class _Collector:
                 self.notes.say(remark)
             for chunk in chunks(table, roles, self.spec):
                 room = limits.ROWS.most + 1 if most is None else most - self.rows
-                if faults := np.count_nonzero(chunk.bad < room):
-                    bad, fault = bad + int(faults), fault or chunk.fault
-                    self._refuse(fault)
+                bad.add(int(np.count_nonzero(chunk.bad < room)), chunk.fault)
                 self._add(chunk, room)
                 if self.rows == most:
                     break
@@ -58,9 +58,9 @@ class _Collector:
             return
         what = names[0] if len(names) == 1 else f"{len(names):,} files, {names[0]} to {names[-1]}"
         if self.rows == start:
-            raise RecsysError(f"There are no rows to read in {what}. {fault}".strip())
+            raise RecsysError(f"There are no rows to read in {what}. {bad.first}".strip())
         self.notes.count("rows_read", self.rows - start, f"In {what}, {words}")
-        self.notes.count("bad_rows", bad, f"Dropped {bad:,} bad row(s). The first is in {fault}.")
+        bad.report(self.notes)
 
     def entries(self, trained: int) -> Entries:
         assert self.first
@@ -97,13 +97,6 @@ class _Collector:
                     f"both the same columns, or use --columns {kinds[0]}=none."
                 )
         return roles
-
-    def _refuse(self, fault: str) -> None:
-        if not self.spec.skip_bad_rows:
-            column = ", or all times with --columns time=none" if ": the time in" in fault else ""
-            raise RecsysError(
-                f"{fault}. Correct it, or drop such rows with --skip-bad-rows{column}."
-            )
 
     def _add(self, chunk: Chunk, room: int) -> None:
         columns = {name: column[:room] for name, column in chunk.columns.items()}

@@ -1,12 +1,12 @@
 """CSV and its relatives.
 
-The file is cut into blocks of whole rows. Arrow parses the tidy blocks, where a row is a line of
-the full width. The `csv` module takes the others, and can say which line is at fault.
+The file is cut into blocks of whole rows. Arrow parses the tidy blocks, where every row has the
+full width and every quote is in its place. The `csv` module, slower but forgiving, takes the rest.
 """
 
 import csv
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -82,11 +82,13 @@ class _Blocks:
 
     def _parse(self, block: bytes, lines: range, columns: list[int]) -> Batch:
         with decoding(self.path), suppress(pa.ArrowInvalid):
-            block.isascii() or block.decode()
+            if not block.isascii():
+                block.decode()  # Raises unless it is UTF-8.
             if self._is_tidy(block):
                 cells = self._with_arrow(block, columns)
-                if len(cells[0]) == len(lines):
-                    return Batch(cells, lines)
+                places = lines if len(cells[0]) == len(lines) else _row_starts(block, lines)
+                if len(cells[0]) == len(places):
+                    return Batch(cells, places)
         return self._with_csv(block, lines, columns)
 
     def _is_tidy(self, block: bytes) -> bool:
@@ -97,7 +99,7 @@ class _Blocks:
         if self.separator == "::":
             return False
         mark = rf"\x{{{ord(self.separator):x}}}"
-        cell = rf'("([^"\n]|"")*"|[^"\n{mark}]*)'
+        cell = rf'("([^"]|"")*"|[^"\n{mark}]*)'
         return bool(matches(pa.array([block]), rf"^({cell}({mark}|\r?\n))*$")[0])
 
     def _with_arrow(self, block: bytes, columns: list[int]) -> list[pa.Array]:
@@ -155,6 +157,14 @@ def _records(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
                 row = next(reader([line], escapechar="\\")) if '\\"' in line else row
             yield done, row
             done += 1
+
+
+def _row_starts(block: bytes, lines: range) -> Sequence[int]:
+    """The lines of a tidy block that do not start inside quotes."""
+    text = np.frombuffer(block, np.uint8)
+    quotes, ends = np.flatnonzero(text == ord('"')), np.flatnonzero(text == ord("\n"))
+    outside = np.flatnonzero(np.searchsorted(quotes, ends[:-1]) % 2 == 0)
+    return [lines.start, *(lines.start + 1 + outside).tolist()]
 
 
 def _whole_rows(file: BinaryIO, size: int) -> bytes:

@@ -43,9 +43,7 @@ class Numbers:
         if cast is None:
             coded = as_cells(cells).dictionary_encode()
             cast = pa.array(self._parse(coded.dictionary)).take(coded.indices)
-        values: Doubles = cast.to_numpy(zero_copy_only=False)
-        finite = np.isfinite(values)
-        return values if finite.all() else np.where(finite, values, np.nan)
+        return _finite(cast.to_numpy(zero_copy_only=False))
 
     def _parse(self, cells: pa.Array) -> Doubles:
         point, comma = self._readings(cells)
@@ -84,4 +82,9 @@ def _reading(cells: pa.Array, name: str) -> Doubles:
     mark, group = _MARKS[name]
     valid = pc.if_else(matches(cells, _PATTERNS[name]), cells, "nan")
     bare = pc.replace_substring_regex(valid, f"[{group} ']", "")
-    return np.array(pc.replace_substring(bare, mark, ".").cast(pa.float64()))
+    return _finite(np.array(pc.replace_substring(bare, mark, ".").cast(pa.float64())))
+
+
+def _finite(values: Doubles) -> Doubles:
+    finite = np.isfinite(values)
+    return values if finite.all() else np.where(finite, values, np.nan)

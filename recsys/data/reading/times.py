@@ -96,11 +96,12 @@ class _Dates:
     def __call__(self, cells: pa.Array) -> Times:
         if (iso := first_cast(cells, pa.timestamp("us"), pa.timestamp("us", "UTC"))) is not None:
             return _milliseconds(iso)
-        days, clock = _split(cells)
+        coded = cells.dictionary_encode()
+        days, clock = _split(coded.dictionary)
         distinct = days.dictionary.to_pylist()
         day_first = any(map(_FIGURES.fullmatch, distinct)) and self._day_first
         midnights = np.array([_day(day, day_first) for day in distinct])
-        return _whole(midnights[np.asarray(days.indices)] + clock)
+        return _whole(midnights[np.asarray(days.indices)] + clock).take(np.asarray(coded.indices))
 
     @cached_property
     def _day_first(self) -> bool:
