@@ -10,7 +10,7 @@ PARTIAL = ".partial-"
 
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
-    """Yield a path at which to write a file or folder; it replaces `target` if the block ends well."""
+    """Yield a path for a file or folder, which replaces `target` if the block ends well."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=target.parent, prefix=PARTIAL) as scratch:
         draft = Path(scratch, target.name)

@@ -246,7 +246,7 @@ class Recommender:
         if (shares := self.scorer.contributions(history, items)) is None:
             raise RecsysError(
                 f"{self.recipe.algorithm}'s scores are not sums over a user's items, so it cannot "
-                "explain them. ials, als, ease and item-knn can."
+                "explain them. als, ials, svd, cur, item-knn, content, ease and hybrid can."
             )
         ids = self.items.ids[history.indices]
         strongest = np.argsort(-shares, axis=1, kind="stable")[:, :_REASONS]

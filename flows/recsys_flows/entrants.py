@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from recsys.algorithms import Algorithm, available, create
+from recsys.algorithms import Algorithm, create
 from recsys.data.interactions import Interactions
 from recsys.errors import RecsysError, TooLargeError
 from recsys_flows.spec import ModelSpec
@@ -51,8 +51,6 @@ def entrants_for(
     entrants, left_out = named_entrants(models), {}
     named = {entrant.algorithm().name for entrant in entrants}
     for name in FLOORS if models else (*FLOORS, *DEFAULT, *BASELINES):
-        if name not in available():
-            continue
         algorithm = create(name)
         if name in named or (algorithm.task == "rating" and train.feedback != "ratings"):
             continue

@@ -10,7 +10,7 @@ from prefect.client.orchestration import get_client
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 
-from recsys_flows import tasks
+from recsys_flows import cluster, tasks
 from recsys_flows.contest import contest
 from recsys_flows.outcome import ModelsFailedError, Outcome
 from recsys_flows.progress import log
@@ -44,7 +44,7 @@ def refit_best(outcome: Outcome, spec: ExperimentSpec, prepared: Path) -> None:
 
 @contextmanager
 def tracked(spec: ExperimentSpec) -> Iterator[str]:
-    """The MLflow run of the current flow run. Each links to the other."""
+    """The MLflow run of the current flow run. Each links to the other. Any cluster is attached."""
     links = {"prefect.flow_run_id": flow_run.id, "prefect.url": flow_run_url(flow_run.id)}
     to_prefect = APILogHandler()
     log.addHandler(to_prefect)
@@ -54,6 +54,7 @@ def tracked(spec: ExperimentSpec) -> Iterator[str]:
                 client.update_flow_run(flow_run.id, tags=[*flow_run.tags, f"mlflow:{run_id}"])
             create_link_artifact(mlflow_run_url(experiment_id, run_id), "This run in MLflow")
             records.log_spec(run_id, spec)
-            yield run_id
+            with cluster.attached(spec.cluster):
+                yield run_id
     finally:
         log.removeHandler(to_prefect)

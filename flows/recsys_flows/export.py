@@ -1,6 +1,8 @@
 """Writes every user's recommendations to a file, a block of users at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,9 +14,11 @@ from pyarrow import csv, parquet
 from recsys.atomic import atomic
 from recsys.errors import RecsysError
 from recsys.recommender import Recommender
+from recsys.workers import Workers
+from recsys_flows import cluster
 from recsys_flows.progress import progress
 
-_BLOCK_ROWS = 500_000
+_BLOCK_ROWS = 200_000
 # A spreadsheet would run such a cell as a formula. A plain negative number is harmless.
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"-\d+(\.\d+)?"
@@ -25,11 +29,13 @@ def check_target(out: Path) -> None:
         raise RecsysError(f"Cannot write {out}: name a file that ends in .csv or .parquet.")
 
 
-def export(model: Recommender, out: Path, n: int = 10, **options: Any) -> int:
+def export(
+    model: Recommender, out: Path, n: int = 10, *, on_cluster: bool = False, **options: Any
+) -> int:
     """Replace `out`, all at once, and return its number of rows. `options` go to `recommend`."""
     check_target(out)
     as_csv, rows = out.suffix.lower() == ".csv", 0
-    blocks = (inert(block) if as_csv else block for block in _blocks(model, n, options))
+    blocks = (inert(block) if as_csv else block for block in _blocks(model, n, on_cluster, options))
     tables = (pa.Table.from_pandas(block, preserve_index=False) for block in blocks)
     first = next(tables)
     writer = csv.CSVWriter if as_csv else parquet.ParquetWriter
@@ -62,10 +68,21 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _blocks(model: Recommender, n: int, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
-    users, size = model.users.ids, max(_BLOCK_ROWS // max(n, 1), 1)
+def _blocks(
+    model: Recommender, n: int, on_cluster: bool, options: dict[str, Any]
+) -> Iterator[pd.DataFrame]:
+    size, block = max(_BLOCK_ROWS // max(n, 1), 1), partial(_block, n=n, **options)
+    parts = [slice(start, start + size) for start in range(0, len(model.users), size)]
+    if on_cluster:
+        blocks = cluster.spread(block, parts, replace(model, workers=Workers(1)))
+    else:
+        blocks = (block(part, model) for part in parts)
     with progress("Recommending") as advance:
-        for start in range(0, len(users), size):
-            lists = model.recommend(users[start : start + size], n, **options)
-            yield with_titles(lists.drop(columns="fallback"), model)
-            advance(start + size, len(users))
+        for done, lists in enumerate(blocks, start=1):
+            yield lists
+            advance(done, len(parts))
+
+
+def _block(part: slice, model: Recommender, **options: Any) -> pd.DataFrame:
+    lists = model.recommend(model.users.ids[part], **options)
+    return with_titles(lists.drop(columns="fallback"), model)

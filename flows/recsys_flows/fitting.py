@@ -1,11 +1,11 @@
-"""Fits one model on one fold, or on all the data. Finished fits are cached, so a rerun reuses them."""
+"""Fits one model on one fold, or on all the data. A rerun reuses the finished fits."""
 
 import hashlib
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache as once
-from functools import lru_cache
+from functools import lru_cache, partial
 from importlib.metadata import version
 from pathlib import Path
 from time import perf_counter
@@ -21,10 +21,10 @@ from recsys.atomic import atomic
 from recsys.data.interactions import Interactions
 from recsys.data.preparing import Fold, Prepared
 from recsys.evaluation.protocol import Evaluation, evaluate
-from recsys.home import cache
 from recsys.recommender import Recommender
 from recsys.training import train
-from recsys.workers import Workers
+from recsys.tuning import Proposal, Trial, Tuning
+from recsys_flows import cluster
 from recsys_flows.entrants import Entrant
 from recsys_flows.progress import Advance, progress
 from recsys_flows.spec import ExperimentSpec
@@ -42,7 +42,7 @@ class Fit(BaseModel):
     seconds: float
     losses: list[float]
     validation: dict[str, float] = {}
-    trials: list[tuple[dict[str, Any], str, float | None, float]] = []
+    trials: list[Trial] = []
     tuned_for: str = ""
     reused: bool = False
 
@@ -69,21 +69,23 @@ def fit_fold(entrant: Entrant, spec: ExperimentSpec, prepared: Path, number: int
 
     def build(draft: Path, journal: Path, advance: Advance) -> Fit:
         context, stages = context_for(spec, opened), spec.tune + 2
-        algorithm, trials, fold = entrant.algorithm(), [], open_fold(prepared, number)
-        metric = _metric_to_tune(algorithm, spec, fold.fit)
+        algorithm, fold = entrant.algorithm(), open_fold(prepared, number)
+        metric, trials = _metric_to_tune(algorithm, spec, fold.fit), list[Trial]()
         if spec.tune:
-            from recsys.tuning import Tuning
-
-            algorithm, trials = Tuning(
-                algorithm, fold.fit, fold.validation, metric, context, entrant.params
-            ).run(spec.tune, journal, lambda done: advance(done, stages))
+            attempt = partial(_attempt, entrant, spec, prepared, number)
+            elsewhere = (
+                partial(cluster.spread, attempt) if spec.cluster and cluster.on_worker() else None
+            )
+            algorithm, trials = _tuning(entrant, spec, fold).run(
+                spec.tune, journal, lambda done: advance(done, stages), elsewhere
+            )
         model = _timed(algorithm, fold.fit, context, lambda x: advance(stages - 2 + x, stages))[0]
         validation = evaluate(model, fold.validation, spec.k)
         validation.per_user.to_parquet(draft / "validation.parquet")
         del model, fold
         data = open_fold(prepared, number).train
         fit = _save(algorithm, data, context, draft, lambda x: advance(stages - 1 + x, stages))
-        fit.validation, fit.trials, fit.tuned_for = validation.metrics, [*trials], metric
+        fit.validation, fit.trials, fit.tuned_for = validation.metrics, trials, metric
         return fit
 
     return _cached(entrant, spec, opened, key, build)
@@ -102,7 +104,9 @@ def fit_all(entrant: Entrant, spec: ExperimentSpec, prepared: Path) -> Fit:
 
 def score(fit: Fit, spec: ExperimentSpec, prepared: Path, number: int) -> Evaluation:
     """On the fold's test part, from the model as it was saved."""
-    model = replace(Recommender.load(fit.model_folder), workers=_workers(spec))
+    model = replace(
+        Recommender.load(fit.model_folder), workers=cluster.workers_for(None, spec.threads)
+    )
     return evaluate(model, open_fold(prepared, number).test, spec.k)
 
 
@@ -114,7 +118,7 @@ def open_fold(prepared: Path, number: int) -> Fold:
 
 
 def context_for(spec: ExperimentSpec, prepared: Prepared) -> Context:
-    return Context(spec.seed, _workers(spec), prepared.split)
+    return Context(spec.seed, cluster.workers_for(spec.cluster, spec.threads), prepared.split)
 
 
 @once
@@ -134,8 +138,16 @@ def _kept_folds(prepared: Path) -> list[Fold]:
     return Prepared.open(prepared).folds
 
 
-def _workers(spec: ExperimentSpec) -> Workers:
-    return Workers(spec.threads) if spec.threads else Workers()
+def _tuning(entrant: Entrant, spec: ExperimentSpec, fold: Fold) -> Tuning:
+    algorithm, context = entrant.algorithm(), context_for(spec, fold.prepared)
+    metric = _metric_to_tune(algorithm, spec, fold.fit)
+    return Tuning(algorithm, fold.fit, fold.validation, metric, context, entrant.params)
+
+
+def _attempt(
+    entrant: Entrant, spec: ExperimentSpec, prepared: Path, number: int, proposal: Proposal
+) -> Trial:
+    return _tuning(entrant, spec, open_fold(prepared, number)).attempt(proposal)
 
 
 def _metric_to_tune(algorithm: Algorithm, spec: ExperimentSpec, data: Interactions) -> str:
@@ -155,7 +167,8 @@ def _cached(
     algorithm = entrant.algorithm()
     source = Path(inspect.getfile(type(algorithm))).read_bytes()
     key = code_digest(), source, algorithm, spec.seed, prepared.split, data_key
-    folder = cache() / "fits" / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
+    # Beside the prepared data, which a cluster's workers share whatever their own RECSYS_HOME.
+    folder = prepared.path.parents[1] / "fits" / hashlib.sha256(repr(key).encode()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if reused := folder.exists():

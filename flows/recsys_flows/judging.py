@@ -1,4 +1,4 @@
-"""From each model's scores to a run's outcome: validation chooses, and the test part gives evidence."""
+"""From scores to an outcome: validation chooses, and the test part gives the evidence."""
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev

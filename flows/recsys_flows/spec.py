@@ -77,7 +77,9 @@ class ExperimentSpec(BaseModel):
     seed: int = Field(0, ge=0, lt=2**32, description="Decides the split and each model's start.")
     threads: int | None = Field(None, ge=1, description="By default, one for each core.")
     cluster: str | None = Field(
-        None, description="Run on Dask: a scheduler's address, or local:N for N local workers."
+        None,
+        pattern=r"^(local:[1-9]\d{0,2}|(\w+://)?[\w.\[\]:-]+:\d{4,5})$",
+        description="Run on Dask: a scheduler's address, or local:N for N local workers.",
     )
 
     @field_validator("name")

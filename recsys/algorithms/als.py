@@ -10,13 +10,15 @@ from recsys.scorers.least_squares import Ridge
 class ALS(Algorithm):
     """Alternating least squares on the known ratings.
 
-        Σ (r − μ − bᵤ − bᵢ − pᵤ·qᵢ)² + Σ over users and items of reg σ (n + prior) ‖p‖² + bias_reg b²
+        Σ (r − μ − bᵤ − bᵢ − pᵤ·qᵢ)²  +  Σ over users and items of
+                                         reg σ (n + prior) ‖p‖² + bias_reg b²
 
     A user or item has n ratings. σ, the ratings' standard deviation, lets one `reg` suit any scale.
     """
 
     name = "als"
     task = "rating"
+    shards = True
 
     factors: int = param(32, "The length of each vector.", [8, 16, 32, 64, 128], ge=1, le=1024)
     reg: float = param(0.04, "The penalty on a vector, per rating.", Between(0.005, 0.3), ge=0)

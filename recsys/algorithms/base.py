@@ -82,6 +82,9 @@ class Algorithm(BaseModel, ABC):
     task: ClassVar[Literal["rating", "ranking", "both"]] = "ranking"
     """`rating` needs ratings and predicts them; `both` predicts them where the data has them."""
 
+    shards: ClassVar[bool] = False
+    """Whether it reads the ratings through `Workers.share`, and so can train across a cluster."""
+
     @abstractmethod
     def fit(self, train: Interactions, context: Context) -> Scorer: ...
 

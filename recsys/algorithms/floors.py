@@ -33,6 +33,7 @@ class Bias(Algorithm):
     name = "bias"
     role = "floor"
     task = "rating"
+    shards = True
 
     reg: float = param(3.0, "The penalty on a bias.", Between(0.5, 30.0), ge=0)
     epochs: int = param(8, "Passes over the ratings.", ge=1)

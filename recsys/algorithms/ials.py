@@ -19,6 +19,7 @@ class ImplicitALS(Algorithm):
     """
 
     name = "ials"
+    shards = True
 
     factors: int = param(64, "The length of each vector.", [16, 32, 64, 128], ge=1, le=1024)
     reg: float | None = param(

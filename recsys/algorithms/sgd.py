@@ -78,7 +78,7 @@ class SGD(Algorithm):
 
 
 def _stochastic(ratings: Sparse, context: Context) -> Pass:
-    """Blocks on one diagonal share no user and no item, so any number of threads gives one result."""
+    """Blocks on a diagonal share no user or item, so any number of threads gives one result."""
     grid = 2 ** int(np.clip(np.log2(np.sqrt(ratings.nnz) / 128), 1, 5))
     block_of_item = (np.arange(ratings.shape[1]) * grid // ratings.shape[1]).astype(np.int32)
     seed = int(context.rng.integers(2**62))

@@ -41,7 +41,7 @@ class SurpriseKNN(Algorithm):
 
         options = {"name": "pearson_baseline", "user_based": False, "shrinkage": self.shrinkage}
         data = trainset(train)
-        # The library's baselines look up every item, those that nobody has rated too.
+        # Its baselines look up every item, while its SVD takes any item in `ir` for a rated one.
         data.ir = {item: data.ir.get(item, []) for item in data.all_items()}
         try:
             fitted = KNNBaseline(self.neighbours, sim_options=options, verbose=False).fit(data)

@@ -6,7 +6,7 @@ import numpy as np
 
 from recsys.arrays import Floats, Rows, Sparse
 from recsys.kernels import kernel
-from recsys.kernels.top import Barred, Lists, _beats, _offer, _sort
+from recsys.kernels.top import Barred, Lists, beats, offer, sort_heaps
 
 
 class Csr(NamedTuple):
@@ -76,9 +76,9 @@ def best_sparse_products(
             total[barred.indices[entry]] = -np.inf
         for item in by_bias:
             if total[item] == 0 and barred.allowed[item]:
-                if not _beats(bias[item], item, scores[row, 0], items[row, 0]):
+                if not beats(bias[item], item, scores[row, 0], items[row, 0]):
                     break
-                _offer(items, scores, row, item, bias[item])
+                offer(items, scores, row, item, bias[item])
         worst = scores[row, 0]
         for place in range(count):
             item = met[place]
@@ -86,12 +86,12 @@ def best_sparse_products(
             score = product + bias[np.uint32(item)]
             if score < worst or product == 0 or not barred.allowed[item]:
                 continue
-            if _beats(score, item, worst, items[row, 0]):
-                _offer(items, scores, row, item, score)
+            if beats(score, item, worst, items[row, 0]):
+                offer(items, scores, row, item, score)
                 worst = scores[row, 0]
         for entry in range(start, stop):
             total[barred.indices[entry]] = 0
-    _sort(items, scores)
+    sort_heaps(items, scores)
 
 
 @kernel

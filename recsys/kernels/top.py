@@ -77,9 +77,9 @@ def best_scores(scores: Floats, users: Rows, barred: Barred, lists: Lists) -> No
         worst, mine = -np.inf, scores[row]
         for item in range(len(mine)):
             if mine[item] > worst and barred.allowed[item]:
-                _offer(lists.items, lists.scores, row, item, mine[item])
+                offer(lists.items, lists.scores, row, item, mine[item])
                 worst = lists.scores[row, 0]
-    _sort(lists.items, lists.scores)
+    sort_heaps(lists.items, lists.scores)
 
 
 @kernel
@@ -113,7 +113,7 @@ def best_products(factors: Floats, users: Rows, tiles: Tiles, barred: Barred, li
                 reach = norm[slot] * tiles.most_norm[tile] + tiles.most_bias[tile]
                 row = first + slot
                 active[kept] = slot
-                kept += _beats(reach, tiles.least_item[tile], scores[row, 0], items[row, 0])
+                kept += beats(reach, tiles.least_item[tile], scores[row, 0], items[row, 0])
             if not (live := kept):
                 break
             active[live : live + 3] = active[live - 1]
@@ -141,10 +141,10 @@ def best_products(factors: Floats, users: Rows, tiles: Tiles, barred: Barred, li
                         lane = np.int64(trailing_zeros(lanes))
                         lanes &= lanes - np.uint64(1)
                         item, score = tiles.item_at[tile * TILE + lane], found[member, lane]
-                        if _beats(score, item, scores[row, 0], items[row, 0]):
-                            _offer(items, scores, row, item, score)
+                        if beats(score, item, scores[row, 0], items[row, 0]):
+                            offer(items, scores, row, item, score)
         _flip(seen, users[first : first + size], barred, tiles.place_of)
-    _sort(items, scores)
+    sort_heaps(items, scores)
 
 
 @kernel
@@ -157,12 +157,12 @@ def _flip(seen: NDArray[np.uint64], users: Rows, barred: Barred, place_of: Rows)
 
 
 @kernel
-def _beats(score: float, item: int, other_score: float, other_item: int) -> bool:
+def beats(score: float, item: int, other_score: float, other_item: int) -> bool:
     return (score > other_score) | ((score == other_score) & (item < other_item))
 
 
 @kernel
-def _offer(items: Rows, scores: Floats, row: int, item: int, score: float) -> None:
+def offer(items: Rows, scores: Floats, row: int, item: int, score: float) -> None:
     """Replace the worst of a list, which is a heap with the worst first."""
     _sink(items, scores, row, items.shape[1], item, score)
 
@@ -173,10 +173,8 @@ def _sink(items: Rows, scores: Floats, row: int, size: int, item: int, score: fl
     while 2 * place + 1 < size:
         child = 2 * place + 1
         other = min(child + 1, size - 1)
-        child += _beats(
-            scores[row, child], items[row, child], scores[row, other], items[row, other]
-        )
-        if not _beats(score, item, scores[row, child], items[row, child]):
+        child += beats(scores[row, child], items[row, child], scores[row, other], items[row, other])
+        if not beats(score, item, scores[row, child], items[row, child]):
             break
         items[row, place], scores[row, place] = items[row, child], scores[row, child]
         place = child
@@ -184,7 +182,7 @@ def _sink(items: Rows, scores: Floats, row: int, size: int, item: int, score: fl
 
 
 @kernel
-def _sort(items: Rows, scores: Floats) -> None:
+def sort_heaps(items: Rows, scores: Floats) -> None:
     """Turn each heap into a list with the best first."""
     for row in range(len(items)):
         for end in range(items.shape[1] - 1, 0, -1):

@@ -80,8 +80,10 @@ class Ridge(LeastSquares):
 
 @dataclass(frozen=True, eq=False)
 class Confidence(LeastSquares):
-    """Σ over all items of c (seen − score)² + reg (mean c)^nu ‖p‖², with c = 1 where there is no signal
-    and base + alpha × signal elsewhere."""
+    """Σ over all items of c (seen − score)² + reg (mean c)^nu ‖p‖².
+
+    c is 1 where there is no signal, and base + alpha × signal elsewhere.
+    """
 
     implicit = True
 

@@ -18,7 +18,7 @@ PERSONAL = [name for name in ALL if available()[name].role != "floor"]
 RATING = [name for name in ALL if available()[name].task != "ranking"]
 IMPLICIT = [name for name in ALL if available()[name].task != "rating"]
 # Where folding in is the training step itself.
-EXACT_FOLD_IN = [name for name in ALL if name in {"svd", "als", "ials", "item-knn", "ease", "bias"}]
+EXACT_FOLD_IN = ["bias", "svd", "cur", "als", "ials", "item-knn", "content", "ease"]
 QUICK = {"surprise-svdpp": {"epochs": 3}}
 
 every_model = pytest.mark.parametrize("name", ALL)

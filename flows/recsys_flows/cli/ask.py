@@ -34,6 +34,9 @@ def recommend(
     ] = False,
     allow: Allow = None,
     deny: Deny = None,
+    cluster: Annotated[
+        str | None, typer.Option(help="Spread --all over Dask: a scheduler's address, or local:N.")
+    ] = None,
     name: Name = None,
     run: Run = None,
     json: Json = False,
@@ -45,6 +48,7 @@ def recommend(
     if sum(map(bool, (user, rated, everyone))) != 1 or everyone != bool(out) or (more and everyone):
         raise RecsysError("Give one of --user ID, --rated ITEM=VALUE..., or --all --out FILE.")
     from recsys_flows.choosing import choose_model
+    from recsys_flows.cluster import attached
     from recsys_flows.export import check_target, export, with_titles
 
     options: dict[str, Any] = {"allow": _ids(allow), "deny": _ids(deny), "explain": explain}
@@ -53,7 +57,9 @@ def recommend(
     model = choose_model("ranker", name, run)
     _name_unknown(model, [*(options["allow"] or []), *(options["deny"] or [])])
     if out:
-        say(f"Wrote {export(model, out, n, **options):,} recommendations to {out}.")
+        with attached(cluster):
+            rows = export(model, out, n, on_cluster=bool(cluster), **options)
+        say(f"Wrote {rows:,} recommendations to {out}.")
         return
     if rated:
         history = _history([*rated, *(more or [])], model)

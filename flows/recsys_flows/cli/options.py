@@ -1,4 +1,4 @@
-"""The flags that commands share. Those of a spec derive from its fields, so each is declared once."""
+"""The flags that commands share. Those of a spec derive from its fields."""
 
 import inspect
 from collections.abc import Callable, Iterator

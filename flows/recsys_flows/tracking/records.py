@@ -71,7 +71,7 @@ def log_result(
 
 
 def log_trials(run_id: str, label: str, fit: Fit) -> None:
-    for number, (params, state, value, seconds) in enumerate(fit.trials):
+    for number, (params, state, value, seconds, *_) in enumerate(fit.trials):
         tags = {runs.KIND: "trial", "trial_state": state}
         trial_id = runs.child_run(run_id, f"{label} trial {number}", tags)
         scores = {} if value is None else {f"validation_{fit.tuned_for}": value}
