@@ -1,14 +1,13 @@
 import numpy as np
 from scipy.linalg import lapack
-from scipy.sparse import csr_array
 
 from recsys.algorithms.base import SIGNAL, Algorithm, Between, Context, param
-from recsys.arrays import Floats, Rows, Sparse
+from recsys.arrays import Floats, Mask, Sparse
 from recsys.data.interactions import Interactions
 from recsys.errors import RecsysError, TooLargeError
 from recsys.kernels.sparse_product import times
 from recsys.scorers.item_weights import (
-    BLOCK,
+    Among,
     ItemWeights,
     Table,
     ThroughUsers,
@@ -57,41 +56,57 @@ class EASE(Algorithm):
     )
 
     def fit(self, train: Interactions, context: Context) -> ItemWeights:
-        signal = Signal.of(self.signal or ("value" if train.scale else "log"), train)
-        return ItemWeights(train.by_user, signal, self.weights(signal(train.by_user), context))
+        return self.fit_among(np.diff(train.by_item.indptr) > 0, train, context)
 
-    def weights(self, signals: Sparse, context: Context) -> Weights:
-        size = np.sqrt(np.square(signals.data, dtype=np.float64).sum() / max(signals.nnz, 1))
-        x = with_values(signals, signals.data / size)
-        by_item, workers = x.T.tocsr(), context.workers
-        reg = context.facts["reg"] = self.reg or _usual_reg(x, by_item)
-        penalty = np.float32(reg) + np.float32(self.dropout) * by_item.power(2).sum(axis=1)
-        solve = _through_users if _has_few_users(x.shape) else _through_items
-        weights = solve(x, by_item, penalty, workers)
-        if self.neighbours is None and _side(x.shape) ** 2 <= _STORED:
-            return weights
-        keep = context.facts["neighbours"] = self._kept(len(weights))
-        return largest(weights, keep, workers)
+    def fit_among(self, items: Mask, train: Interactions, context: Context) -> ItemWeights:
+        """The other items have no weights, and score 0."""
+        signal = Signal.of(self.signal or ("value" if train.scale else "log"), train)
+        if items.all():
+            weights = self._weights(signal(train.by_user), context)
+        else:
+            weights = Among(items, self._weights(signal(train.by_user[:, items]), context))
+        return ItemWeights(train.by_user, signal, weights)
 
     def memory(self, train: Interactions) -> float:
-        items = len(train.items)
-        return 4.0 * _side(train.shape) ** 2 + 40.0 * len(train) + 16.0 * items * self._kept(items)
+        shape = _rated_shape(train)
+        return 4.0 * _side(shape) ** 2 + 48.0 * len(train) + 8.0 * shape[1] * self._kept(shape)
 
     def check(self, train: Interactions) -> None:
-        if _side(train.shape) > LARGEST:
+        users, items = _rated_shape(train)
+        if min(users, items) > LARGEST:
             raise TooLargeError(
-                f"ease takes at most {LARGEST:,} items, or that many users, and this data has "
-                f"{len(train.items):,} items and {len(train.users):,} users. Use --top-items, or "
-                "a model such as ials or item-knn."
+                f"ease takes at most {LARGEST:,} items, or else that many users, and this data has "
+                f"{items:,} items and {users:,} users. Use --top-items, or a model such as ials."
             )
         super().check(train)
 
     def suits(self, train: Interactions) -> bool:
-        # Scoring costs a row of weights for each entry.
-        return _side(train.shape) <= _QUICK and len(train.users) * len(train.items) <= 1e10
+        # Each user is scored for every item, and pruning looks at every pair of items.
+        shape = _rated_shape(train)
+        return _side(shape) <= _QUICK and (max(shape) + len(train) / 20) * shape[1] <= 1e10
 
-    def _kept(self, items: int) -> int:
-        return min(self.neighbours or max(_STORED // (2 * items), 50), items)
+    def _weights(self, signals: Sparse, context: Context) -> Weights:
+        size = np.sqrt(np.square(signals.data, dtype=np.float64).sum() / max(signals.nnz, 1))
+        x = with_values(signals, signals.data / size)
+        by_item = x.T.tocsr()
+        reg = context.facts["reg"] = self.reg or _usual_reg(x, by_item)
+        penalty = np.float32(reg) + np.float32(self.dropout) * by_item.power(2).sum(axis=1)
+        solve = _through_users if _has_few_users(x.shape) else _through_items
+        weights = solve(x, by_item, penalty, context.workers)
+        if not (keep := self._kept(x.shape)):
+            return weights
+        context.facts["neighbours"] = keep
+        return Table(weights.largest(keep, context.workers))
+
+    def _kept(self, shape: tuple[int, int]) -> int:
+        """Weights per item, or 0 if none need be dropped."""
+        if self.neighbours is None and _side(shape) ** 2 <= _STORED:
+            return 0
+        return min(self.neighbours or max(_STORED // (2 * shape[1]), 50), shape[1])
+
+
+def _rated_shape(train: Interactions) -> tuple[int, int]:
+    return len(train.users), np.count_nonzero(np.bincount(train.item))
 
 
 def _has_few_users(shape: tuple[int, int]) -> bool:
@@ -145,21 +160,3 @@ def _inverse(left: Sparse, right: Sparse, ridge: Floats | np.float32, workers: W
 
     workers.map(mirror, bands)
     return matrix
-
-
-def largest(weights: Weights, keep: int, workers: Workers) -> Table:
-    """Only the `keep` weights of each row that are furthest from 0."""
-    count = len(weights)
-    columns, values = np.empty((count, keep), np.int32), np.empty((count, keep), np.float32)
-    items: Rows = np.arange(count, dtype=np.int32)
-
-    def prune(band: slice) -> None:
-        rows = weights.rows(items[band])
-        columns[band] = np.sort(np.argpartition(np.abs(rows), -keep)[:, -keep:])
-        values[band] = np.take_along_axis(rows, columns[band], axis=1)
-
-    workers.map(prune, workers.slices(count, most=max(BLOCK // count, 1)))
-    indptr = keep * np.arange(count + 1, dtype=np.int32)
-    matrix = csr_array((values.ravel(), columns.ravel(), indptr), shape=(count, count))
-    matrix.eliminate_zeros()
-    return Table(matrix)

@@ -41,12 +41,11 @@ class Hybrid(Algorithm):
         head = np.zeros(len(counts), bool)
         head[np.argsort(-counts, kind="stable")[: min(self.head, np.count_nonzero(counts))]] = True
         signal = Signal.of("value" if train.scale else "log", train)
-        ease = EASE().weights(signal(seen[:, head]), quiet)
         everyone = Side.of_factors(np.ones((len(train.users), 1), np.float32))
         popularity = Factors(everyone, Side.of_factors(np.log1p(counts)[:, None]), Present())
         terms = [
             Term("ials", ImplicitALS(signal=signal.kind, alpha=1.0).fit(train, quiet), 0.5),
-            Term("ease", ItemWeights(seen, signal, ease if head.all() else Among(head, ease)), 1.0),
+            Term("ease", EASE().fit_among(head, train, quiet), 1.0),
             Term("popularity", popularity, 0.0, 1.0),
         ]
         if train.scale:

@@ -12,8 +12,9 @@ from recsys.kernels.sparse_product import times
 from recsys.scorers.base import Scorer
 from recsys.scorers.signal import Signal
 from recsys.scorers.stored import Stored
+from recsys.workers import Workers
 
-BLOCK = 1 << 20
+_BLOCK = 1 << 20
 """How many scores to work on at a time."""
 
 
@@ -32,6 +33,22 @@ class Weights(Stored, ABC):
         indptr = np.arange(len(items) + 1, dtype=np.int32)
         ones = np.ones(len(items), np.float32), items, indptr
         return self.after(csr_array(ones, shape=(len(items), len(self))))
+
+    def largest(self, keep: int, workers: Workers) -> Sparse:
+        """Only the `keep` weights of each row that are furthest from 0."""
+        count, keep = len(self), min(keep, len(self))
+        columns, values = np.empty((count, keep), np.int32), np.empty((count, keep), np.float32)
+
+        def prune(band: slice) -> None:
+            rows = self.rows(np.arange(band.start, band.stop, dtype=np.int32))
+            columns[band] = np.sort(np.argpartition(np.abs(rows), -keep)[:, -keep:])
+            values[band] = np.take_along_axis(rows, columns[band], axis=1)
+
+        workers.map(prune, workers.slices(count, most=max(_BLOCK // count, 1)))
+        indptr = keep * np.arange(count + 1, dtype=np.int32)
+        matrix = csr_array((values.ravel(), columns.ravel(), indptr), shape=(count, count))
+        matrix.eliminate_zeros()
+        return matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +109,9 @@ class Among(Weights):
         return len(self.chosen)
 
     def after(self, signals: Sparse) -> Floats:
-        scores, columns = np.zeros(signals.shape, np.float32), np.flatnonzero(self.chosen)
-        for row, inner in zip(scores, self.inner.after(signals[:, columns]), strict=True):
-            row[columns] = inner
+        scores = self.inner.after(signals[:, self.chosen])
+        scores = scores.take(np.cumsum(self.chosen) - 1, axis=1, mode="clip")
+        scores *= self.chosen.astype(np.float32)
         return scores
 
 
@@ -124,7 +141,7 @@ class ItemWeights(Scorer):
         return np.asarray(self.weights.rows(np.array([item], np.int32))[0])
 
     def contributions(self, history: Sparse, items: Rows) -> Floats:
-        pieces = np.array_split(history.indices, 1 + history.nnz * len(self.weights) // BLOCK)
+        pieces = np.array_split(history.indices, 1 + history.nnz * len(self.weights) // _BLOCK)
         weights = np.vstack([self.weights.rows(piece)[:, items] for piece in pieces])
         return weights.T * self.signal.weights(history.data)
 
@@ -134,7 +151,7 @@ def from_whole_rows(scorer: Scorer, user: Rows, item: Rows) -> Floats:
     found, known = np.zeros(len(user), np.float32), np.flatnonzero((user >= 0) & (item >= 0))
     known = known[np.argsort(user[known])]
     users, row = np.unique(user[known], return_inverse=True)
-    size = max(BLOCK // scorer.shape[1], 1)
+    size = max(_BLOCK // scorer.shape[1], 1)
     for start in range(0, len(users), size):
         pairs = slice(*np.searchsorted(row, [start, start + size]))
         scores = scorer.scores(users[start : start + size])

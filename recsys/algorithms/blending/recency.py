@@ -3,11 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.algorithms.ease import largest
 from recsys.arrays import Floats, Mask, Sparse, Times
 from recsys.data.interactions import Interactions
 from recsys.kernels.blend import add_successions
-from recsys.kernels.sparse_product import times
 from recsys.scorers.blend import Present, Recent, Term
 from recsys.scorers.factors import Factors, Side
 from recsys.scorers.item_weights import ItemWeights, Table, row_of, with_values
@@ -48,7 +46,7 @@ def successions(seen: Sparse, time: Times, head: Mask, workers: Workers) -> list
 
     def shares(counts: Floats, shrinkage: float) -> Table:
         counts /= counts.sum(axis=1, keepdims=True) + shrinkage
-        best = largest(Table(counts), min(_KEPT, len(counts)), workers).matrix.tocoo()
+        best = Table(counts).largest(_KEPT, workers).tocoo()
         rows, columns = np.flatnonzero(head).astype(np.int32)[np.array(best.coords)]
         return Table(csr_array((best.data, (rows, columns)), shape=(len(head),) * 2))
 

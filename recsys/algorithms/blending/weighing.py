@@ -14,7 +14,7 @@ from recsys.errors import RecsysError
 from recsys.scorers.blend import Term
 
 _FEWEST_USERS, _MOST_USERS = 20, 4000
-_LEADING, _RANDOM = 120, 30
+_LEADING, _RANDOM = 60, 10
 _ROUNDS = 2
 _SCORES = 1 << 18
 PW = 0.7
