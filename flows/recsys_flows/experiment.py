@@ -10,7 +10,7 @@ from prefect.client.orchestration import get_client
 from prefect.logging.handlers import APILogHandler
 from prefect.runtime import flow_run
 
-from recsys_flows import cluster, tasks
+from recsys_flows import cleaning, cluster, tasks
 from recsys_flows.contest import contest
 from recsys_flows.outcome import ModelsFailedError, Outcome
 from recsys_flows.progress import log
@@ -54,7 +54,7 @@ def tracked(spec: ExperimentSpec) -> Iterator[str]:
                 client.update_flow_run(flow_run.id, tags=[*flow_run.tags, f"mlflow:{run_id}"])
             create_link_artifact(mlflow_run_url(experiment_id, run_id), "This run in MLflow")
             records.log_spec(run_id, spec)
-            with cluster.attached(spec.cluster):
+            with cleaning.within_limit(), cluster.attached(spec.cluster):
                 yield run_id
     finally:
         log.removeHandler(to_prefect)
