@@ -20,7 +20,13 @@ def choose_model(use: Use, name: str | None, run: str | None) -> Recommender:
         if use not in champion.members:
             raise RecsysError(f"The champion of {champion.name} has no model that is a {use}.")
         member = champion.members[use]
-        model = load_model(member.uri)
+        try:
+            model = load_model(member.uri)
+        except RecsysError as error:
+            raise RecsysError(
+                f"The champion of {champion.name} does not load. {error} "
+                "`recsys rollback` restores the one before."
+            ) from error
         about = champion.name, champion.version, member.recipe.label
         log.info("Using the champion of %s, version %d: %s.", *about)
         return model

@@ -14,6 +14,8 @@ from filelock import FileLock
 from mlflow.exceptions import MlflowException
 from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, ParamSchema, ParamSpec, Schema
+from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.utils.uri import is_local_uri
 
 import recsys
 from recsys import home
@@ -80,13 +82,14 @@ def log_model(run_id: str, folder: Path, name: str = "model") -> str:
 def load_model(uri: str) -> Recommender:
     """Reads the arrays alone: no code from the store is run."""
     with TemporaryDirectory() as scratch:
-        try:
-            folder = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
-        except (MlflowException, OSError):
+        if not (saved := _fetch(uri, scratch)):
             raise RecsysError(
                 f"The model {uri} is gone: it may have been cleaned away. Run the experiment again."
-            ) from None
-        return Recommender.load(Path(folder, "artifacts", "model"))
+            )
+        try:
+            return Recommender.load(saved)
+        except RecsysError as error:
+            raise RecsysError(str(error).replace(f"in {saved}", uri)) from error
 
 
 def owner() -> str:
@@ -107,6 +110,25 @@ def size_of(path: Path) -> int:
             with suppress(FileNotFoundError):
                 total += 0 if each.is_dir() else each.stat().st_size
     return total
+
+
+def _fetch(uri: str, scratch: str) -> Path | None:
+    """The saved model's folder: where it lies, if that is on this machine, or else a copy."""
+    try:
+        place = (
+            mlflow.MlflowClient().get_logged_model(uri.removeprefix("models:/")).artifact_location
+        )
+        if is_local_uri(place, is_tracking_or_registry_uri=False):
+            folder = local_file_uri_to_path(place)
+        else:
+            folder = mlflow.artifacts.download_artifacts(place, dst_path=scratch)
+    except MlflowException as error:
+        # A server that is down, or no room for the copy, says nothing of the model.
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        return None
+    saved = Path(folder, "artifacts", "model")
+    return saved if saved.is_dir() else None
 
 
 @cache
