@@ -92,6 +92,10 @@ services:
       # Links are followed from the host.
       PREFECT_UI_URL: http://127.0.0.1:${RECSYS_PREFECT_PORT:-4200}
       RECSYS_MLFLOW_UI_URL: http://127.0.0.1:${RECSYS_MLFLOW_PORT:-5000}
+      # Passed on where they are set.
+      RECSYS_DISK_GB:
+      RECSYS_KEEP_CHAMPIONS:
+      RECSYS_MIRROR:
     volumes:
       - runner:/var/lib/recsys
       # At the same path as on the host, so that a schedule added there names the same files.

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -19,7 +20,7 @@ import pytest
 PROJECT = Path(__file__).parents[2]
 RECSYS = Path(sys.executable).with_name("recsys")
 PATIENCE_SECONDS = 240
-FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+FINAL = ("Completed", "Failed", "Crashed", "Cancelled")
 
 
 def until(condition):
@@ -108,6 +109,8 @@ class Machine:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                # Tests that were started in the background would pass on their deafness to Ctrl-C.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         process.output = log.read_text
         return process
@@ -116,7 +119,7 @@ class Machine:
         """All that were started on this machine and still run, orphans included."""
         return [
             process
-            for process in psutil.process_iter(["environ"])
+            for process in psutil.process_iter(["environ", "cmdline"])
             if (process.info["environ"] or {}).get("TEST_MACHINE") == str(self.root)
         ]
 
@@ -177,10 +180,10 @@ class PrefectApi:
         return [run for run in runs if run["state_type"] != "SCHEDULED"]
 
     def endings(self, name, count=1):
-        """Wait for `count` runs to end, and return their states."""
+        """Wait for `count` runs to end, and return their states. A skipped run is not one."""
 
         def ended():
-            states = [run["state"] for run in self.runs(name) if run["state_type"] in FINAL]
+            states = [run["state"] for run in self.runs(name) if run["state_name"] in FINAL]
             return len(states) >= count and states
 
         return until(ended)

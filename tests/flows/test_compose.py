@@ -81,7 +81,9 @@ class Stack:
     def environment(self, name):
         image = re.findall(r"^ENV (\w+)=(\S+)", (PROJECT / "Dockerfile").read_text(), re.M)
         variables = dict(image) | self.compose["services"][name]["environment"]
-        return self.env | {key: self.inside(name, value) for key, value in variables.items()}
+        return self.env | {
+            key: self.inside(name, value) for key, value in variables.items() if value is not None
+        }
 
     def start(self, name):
         command = [self.inside(name, word) for word in self.compose["services"][name]["command"]]
@@ -161,6 +163,8 @@ def test_a_schedule_from_the_host_fires_through_the_services_and_outlives_them(s
     assert "item" in (host.folder / "top.csv").read_text()
     assert any(path.is_file() for path in (stack.volumes / "artifacts").rglob("*"))
     assert not [*stack.volumes.glob("*/*/*.db"), *host.home.glob("*/*.db")]
+    advice = host.run(RECSYS, "recommend", "--name", "shop", "--user", "u0", "-n", "3", "--json")
+    assert len(json.loads(advice.stdout)) == 3
 
     for name in ("runner", "prefect"):
         stack.processes[name].kill()

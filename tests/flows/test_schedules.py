@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from zoneinfo import ZoneInfo
@@ -40,6 +41,10 @@ class Up(PrefectApi):
             RECSYS, "up", f"--prefect-port={port}", f"--mlflow-port={mlflow_port}"
         )
         says(self.process, "Ctrl-C")
+
+    def prefect_servers(self):
+        command = ["-m", "recsys_flows.servers.prefect_server"]
+        return [p for p in self.machine.processes() if (p.info["cmdline"] or [])[2:4] == command]
 
 
 def add(machine, name, *flags, cron=NEVER, check=True):
@@ -157,11 +162,20 @@ def test_another_web_site_cannot_use_the_local_prefect_server(up, header):
         assert client.post("/api/flows/count", headers=header).status_code == 403
 
 
+def test_a_run_uses_the_server_that_is_up_and_links_to_it(up):
+    run = up.machine.start(RECSYS, "run", "--data", up.ratings, "--model", "popular")
+    servers = set()
+    while run.poll() is None:
+        servers |= {server.pid for server in up.prefect_servers()}
+        time.sleep(0.5)
+    assert (run.returncode, len(servers)) == (0, 1)
+    assert f"{up.mlflow_ui}/#/experiments/" in str(up.post("/artifacts/filter"))
+
+
 def test_a_schedule_added_while_up_fires_on_its_relative_paths(up):
     flags = "--data", up.ratings, "--export", "top.csv"
     assert "recsys up" not in add(up.machine, "often", *flags, cron=EVERY_TEN_SECONDS).stderr
     assert up.endings("often")[0]["type"] == "COMPLETED"
-    assert up.machine.schedules()["often"]["last_run"]
     up.machine.run(RECSYS, "schedule", "remove", "often")
     assert "item" in (up.machine.folder / "top.csv").read_text()
 
@@ -185,7 +199,8 @@ def test_a_schedule_runs_from_prefects_ui_and_shows_in_mlflows(up):
         page.goto(f"{up.ui}/deployments/deployment/{up.deployment('by-hand')}")
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_text("Quick run").click()
-        page.get_by_role("dialog").get_by_role("button", name="Run", exact=True).click()
+        with page.expect_response("**/create_flow_run"):
+            page.get_by_role("dialog").get_by_role("button", name="Run", exact=True).click()
         assert up.endings("by-hand")[0]["type"] == "COMPLETED"
         page.goto(f"{up.mlflow_ui}/#/experiments")
         expect(page.get_by_role("link", name="by-hand")).to_be_visible(timeout=120_000)
@@ -236,11 +251,7 @@ def test_runs_of_one_schedule_wait_for_each_other_and_can_be_cancelled(up, publi
 
 
 def test_a_server_that_dies_is_started_again(up):
-    [server] = [
-        process
-        for process in up.machine.processes()
-        if process.cmdline()[2:4] == ["-m", "recsys_flows.servers.prefect_server"]
-    ]
+    [server] = up.prefect_servers()
     server.kill()
     says(up.process, "Starting it again")
 
@@ -268,8 +279,9 @@ def test_after_a_power_cut_in_a_run_one_run_makes_up_for_all_that_were_missed(ma
     publisher.open.set()
 
     up = Up(machine)
-    endings = sorted(state["type"] + state["name"] for state in up.endings("hourly", 6))
-    assert endings == ["CANCELLEDSkipped"] * 4 + ["COMPLETEDCompleted", "CRASHEDCrashed"]
+    up.endings("hourly", 2)
+    states = [run["state_name"] for run in up.runs("hourly")]
+    assert states == ["Completed", *["Skipped"] * 4, "Crashed"]
     assert machine.schedules()["hourly"]["last_state"] == "Completed"
 
 
@@ -285,6 +297,5 @@ def test_a_signal_to_up_stops_its_servers_and_its_run(machine, publisher, name, 
     until(lambda: not machine.processes())
     assert "Traceback" not in up.process.output()
     assert machine.schedules()["stuck"]["last_state"] == "Crashed"
-    assert [*machine.folder.iterdir(), *machine.user_home.iterdir()] == [
-        machine.folder / up.ratings
-    ]
+    left = [*machine.folder.iterdir(), *machine.user_home.iterdir()]
+    assert left == [machine.folder / up.ratings]

@@ -1,13 +1,11 @@
-"""Prefect shows a killed run as running for ever. A lock that ends with its process tells."""
+"""Marks the flow runs whose process was killed as crashed."""
 
-import hashlib
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock
 
+from recsys_flows.claims import Claims
 from recsys_flows.settings import PREFECT_URL, prefect_folder, team_address
 
 if TYPE_CHECKING:
@@ -23,16 +21,13 @@ def claim(flow: "Flow[..., Any]", flow_run: "FlowRun", state: "State[Any]") -> N
 
 
 def hold(flow_run_id: UUID) -> None:
-    lock = FileLock(_claims() / str(flow_run_id), thread_local=False, blocking=False)
-    with _turn():
-        _held.setdefault(flow_run_id, lock).acquire()
+    if flow_run_id not in _held:
+        _held[flow_run_id] = _claims().hold(str(flow_run_id))
 
 
 def mark_crashed() -> None:
     """End the unfinished runs whose process has gone."""
-    with _turn():
-        unheld = [path for path in _claims().iterdir() if _is_free(path)]
-    for path in unheld:
+    for path in _claims().abandoned():
         _end(UUID(path.name))
         path.unlink(missing_ok=True)
 
@@ -58,20 +53,5 @@ def _end(flow_run_id: UUID) -> None:
             client.set_flow_run_state(flow_run_id, ending, force=True)
 
 
-def _claims() -> Path:
-    """A folder for each server, since only a run's own server can end it."""
-    server = hashlib.sha256((team_address(PREFECT_URL) or "").encode()).hexdigest()[:8]
-    folder = prefect_folder() / "running" / server
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
-
-
-def _turn() -> BaseFileLock:
-    """A claim that has just been made must not be seen before it is locked."""
-    return FileLock(_claims().with_suffix(".lock"))
-
-
-def _is_free(path: Path) -> bool:
-    with suppress(Timeout), FileLock(path, blocking=False):
-        return True
-    return False
+def _claims() -> Claims:
+    return Claims(prefect_folder() / "running", team_address(PREFECT_URL))

@@ -28,12 +28,14 @@ def stay_up(prefect_port: int, mlflow_port: int, on_ready: Callable[[], None]) -
     settings.configure()
     with _alone(), _servers(prefect_port, mlflow_port) as servers, prefect_api():
         from recsys_flows.servers.runner import Runner
+        from recsys_flows.tracking.runs import end_abandoned
 
         with Runner() as runner:
             on_ready()
             while True:
                 for server in servers:
                     _revive(server)
+                end_abandoned()
                 runner.poll()
                 time.sleep(runner.poll_seconds)
 
