@@ -78,7 +78,6 @@ class ExperimentSpec(BaseModel):
     threads: int | None = Field(None, ge=1, description="By default, one for each core.")
     cluster: str | None = Field(
         None,
-        pattern=r"^(local:[1-9]\d{0,2}|(\w+://)?[\w.\[\]:-]+:\d{4,5})$",
         description="Run on Dask: a scheduler's address, or local:N for N local workers.",
     )
 
@@ -88,6 +87,20 @@ class ExperimentSpec(BaseModel):
         if name and not re.fullmatch(r"\w[\w .-]{0,199}", name):
             raise ValueError("use up to 200 letters, digits, spaces, dots and dashes")
         return name
+
+    @field_validator("format", mode="before")
+    @classmethod
+    def _known_format(cls, number: Any) -> Any:
+        if number != 1:
+            raise ValueError("this version reads format 1. Upgrade recsys")
+        return number
+
+    @field_validator("cluster")
+    @classmethod
+    def _dask_address(cls, address: str | None) -> str | None:
+        if address and not re.fullmatch(r"local:[1-9]\d{0,2}|(?!local:)[^\s@]+:\d+", address):
+            raise ValueError("give a scheduler's address, as in tcp://host:8786, or local:N")
+        return address
 
     @field_validator("objective")
     @classmethod

@@ -13,6 +13,7 @@ from recsys_flows.cli import (
     ask,
     clean,
     compare,
+    describe,
     models,
     promote,
     report,
@@ -34,6 +35,7 @@ app = typer.Typer(
 
 for command in (
     run.run,
+    describe.describe,
     models.models,
     compare.compare,
     report.report,
@@ -50,12 +52,12 @@ app.add_typer(schedule.app, name="schedule")
 
 
 def main() -> None:
-    settings.configure()
     log = logging.getLogger("recsys")
     log.addHandler(ToStderr())
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
+        settings.configure()
         app()
     except (RecsysError, OSError) as error:
         if os.environ.get("RECSYS_DEBUG"):

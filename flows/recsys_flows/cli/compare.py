@@ -51,6 +51,7 @@ def _facts(run: "Run") -> dict[str, Any]:
         "Split": tags["split_fingerprint"][:6],
         "Rows": round(metrics["data/train_rows"] + metrics["data/test_rows"]),
         "Winner": tags["winner"],
+        **({"Decision": tags["decision"]} if "decision" in tags else {}),
         **{label(key): round(value, 4) for key, value in metrics.items() if "/" not in key},
     }
 

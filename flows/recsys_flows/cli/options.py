@@ -20,11 +20,8 @@ RunArgument = Annotated[
 ]
 
 _FLAGS = {"source": "data", "kind": "split", "models": "model", "analyses": "analysis"}
-_TABLES: dict[str, tuple[type[BaseModel], str]] = {
-    "": (ExperimentSpec, "Experiment"),
-    "data": (DataSpec, "Data"),
-    "split": (SplitSpec, "Split"),
-}
+_TABLES: dict[str, type[BaseModel]] = {"data": DataSpec, "": ExperimentSpec, "split": SplitSpec}
+_METAVARS = {"models": "NAME[:key=value]", "analyses": "NAME", "tune": "TRIALS", "source": "DATA"}
 _Command = Callable[..., None]
 
 
@@ -66,24 +63,30 @@ def spec_flags(part: Literal["all", "data"] = "all") -> Callable[[_Command], _Co
 
 
 def _fields() -> Iterator[tuple[str, str]]:
-    for table, (model, _) in _TABLES.items():
+    for table, model in _TABLES.items():
         yield from ((table, key) for key, info in model.model_fields.items() if info.description)
 
 
 def _flag(table: str, key: str) -> inspect.Parameter:
-    model, panel = _TABLES[table]
-    info, flag = model.model_fields[key], _FLAGS.get(key, key).replace("_", "-")
+    info, flag = _TABLES[table].model_fields[key], _FLAGS.get(key, key).replace("_", "-")
     kind: Any = list[str] if info.default == [] else info.annotation
-    shown = str(info.default) if info.default else False
+    about = f"{info.description} Default: {info.default}." if info.default else info.description
+    complete = _model_names if key == "models" else None
     option = typer.Option(
-        f"--{flag}", help=info.description, show_default=shown, rich_help_panel=panel
+        f"--{flag}", help=about, metavar=_METAVARS.get(key), autocompletion=complete
     )
     return _parameter(key, Annotated[kind | None, option], default=None)
 
 
+def _model_names() -> list[str]:
+    from recsys.algorithms import available
+
+    return list(available())
+
+
 def _base() -> inspect.Parameter:
     about = f"A TOML spec, or a study: {', '.join(presets())}. Flags override it."
-    argument = typer.Argument(help=about, metavar="[PRESET|SPEC.toml]")
+    argument = typer.Argument(help=about, metavar="PRESET|SPEC.toml", autocompletion=presets)
     return _parameter("base", Annotated[str | None, argument], default=None)
 
 
