@@ -1,4 +1,4 @@
-"""Every accuracy metric side by side, and the rank correlation of the predicted ratings."""
+"""Every accuracy metric side by side, with the rating models' rank correlation and fit time."""
 
 import pandas as pd
 
@@ -20,4 +20,7 @@ def analyse(evidence: Evidence) -> Section:
         rows = sorted((evidence.bar(r, "spearman") for r in raters), key=lambda bar: -bar.value)
         svg = charts.bars("Spearman correlation, higher is better", rows, Axis())
         parts.append(Figure("spearman", svg, "Between all predicted and all held-out ratings."))
+        seconds = [evidence.bar(result, "fit_seconds") for result in raters]
+        svg = charts.bars("Seconds to fit", sorted(seconds, key=lambda bar: bar.value), Axis())
+        parts.append(Figure("fit-seconds", svg, "On the whole training part."))
     return Section("All metrics", parts)

@@ -37,7 +37,7 @@ def analyse(evidence: Evidence) -> Section:
     frame.insert(0, "Model", list(scores))
     about = (
         f"{spec.split.holdout:.0%} of the items lose all their data, and each algorithm's best "
-        f"model is fitted again and scored on those {len(cold):,} rows. They come from the "
+        f"models are fitted again and scored on those {len(cold):,} rows. They come from the "
         "training part. Lists rank the whole catalogue, so a cold item must outscore known ones."
     )
     return Section("Cold items", [*figures, Table("cold-items", "", frame)], [about])

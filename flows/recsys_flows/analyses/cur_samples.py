@@ -1,7 +1,5 @@
 """The real users and items through which each `cur` model describes all the others."""
 
-from itertools import zip_longest
-
 import pandas as pd
 
 from recsys.errors import RecsysError
@@ -17,11 +15,12 @@ def analyse(evidence: Evidence) -> Section:
         raise RecsysError("The run has no cur model. Add one with --model cur.")
     users, items = best.facts["chosen_users"], best.facts["chosen_items"]
     titles = evidence.model(best).title(items[:_SHOWN])
-    rows = zip_longest(users[:_SHOWN], items[:_SHOWN], titles, fillvalue="")
-    frame = pd.DataFrame(rows, columns=["User", "Item", "Title"])
-    about = (
+    frame = pd.DataFrame({"Item": items[:_SHOWN]} | ({"Title": titles} if any(titles) else {}))
+    about = [
         f"{best.label} drew {len(users):,} users as its rows and {len(items):,} items as its "
-        "columns. These were drawn most often; facts.json in its MLflow run lists them all."
+        "columns. facts.json in its MLflow run lists them all.",
+        f"The users drawn most often: {', '.join(users[:_SHOWN])}.",
+    ]
+    return Section(
+        "What CUR chose", [Table("cur-samples", "The items drawn most often", frame)], about
     )
-    table = Table("cur-samples", "", frame if any(titles) else frame.drop(columns="Title"))
-    return Section("What CUR chose", [table], [about])

@@ -1,4 +1,4 @@
-"""The top four items of the data's first three users, under each algorithm's best model."""
+"""The top four items of the data's first three users, under each algorithm's best models."""
 
 from itertools import islice
 

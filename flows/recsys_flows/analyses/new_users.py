@@ -38,9 +38,9 @@ def analyse(evidence: Evidence) -> Section:
             row[f"{label(metric)}, folded in"] = folded[metric]
         rows.append(row)
     about = (
-        f"Each algorithm's best model is fitted again without a tenth of the users. Those "
+        f"Each algorithm's best models are fitted again without a tenth of the users. Those "
         f"{len(new.users):,} are then folded in from their training history, as by recsys "
-        "recommend --rated, and both models are scored on their test rows."
+        "recommend --rated, and both fits are scored on their test rows."
     )
     return Section("New users", [Table("new-users", "", pd.DataFrame(rows))], [about])
 

@@ -16,7 +16,7 @@ from recsys_flows.report.parts import Figure, Section, Table
 from recsys_flows.report.sections import sweeps
 
 _TRAINING = "reconstruction_error"
-_MOST_FAMILIES = 4
+_MOST_FAMILIES = 3
 _ABOUT = (
     "Reconstruction error is the root mean square error on the training ratings, which more "
     "factors can bring to zero. Column-mean error compares only each item's mean score with its "

@@ -61,12 +61,9 @@ class Evidence:
         return [result for result in ranked if result.label in kept]
 
     def leaders(self) -> list[Result]:
-        """Each algorithm's best model by the objective, or else by the other main metric."""
-        return [
-            result
-            for number, result in enumerate(self.scored)
-            if all(result.model != earlier.model for earlier in self.scored[:number])
-        ]
+        """Each algorithm's best model for each main metric."""
+        best = {r.label for metric in self.metrics for r in self.shortlist(metric, most=0)}
+        return [result for result in self.scored if result.label in best]
 
     def entrant(self, result: Result) -> Entrant:
         """The model as the spec asked for it, before any tuning."""

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
 from markupsafe import Markup
 
@@ -36,22 +37,23 @@ def render(evidence: Evidence, sections: Sequence[Section]) -> str:
 
 
 def _cells(table: Table) -> Iterator[list[tuple[str, float | None]]]:
-    """Each row's texts, each with its number as a share of the largest in its column."""
-    frame = table.frame
-    largest = {name: frame[name].max() for name in frame if frame[name].dtype.kind in "fiu"}
-    for row in frame.to_dict("records"):
-        yield [
-            ("", None)
-            if value is None or value != value
-            else (format(value, _format(table, name)), value / (largest[name] or 1))
-            if name in largest
-            else (str(value), None)
-            for name, value in row.items()
-        ]
+    """Each row's texts. A number comes with its share of the table's largest."""
+    numbers = table.frame.select_dtypes("number")
+    largest = max(numbers.max(), default=0) or 1
+    formats = {name: ",.3f" if kind.kind == "f" else "," for name, kind in numbers.dtypes.items()}
+    formats |= table.formats
 
+    def cell(column: str, value: Any) -> tuple[str, float | None]:
+        if pd.isna(value):
+            return "", None
+        return (
+            (format(value, formats[column]), value / largest)
+            if column in formats
+            else (value, None)
+        )
 
-def _format(table: Table, column: str) -> str:
-    return table.formats.get(column, ",.3f" if table.frame[column].dtype.kind == "f" else ",")
+    for row in table.frame.to_dict("records"):
+        yield [cell(*entry) for entry in row.items()]
 
 
 def _as_text(value: Any) -> Any:

@@ -6,7 +6,7 @@ from math import ceil, floor, inf, log10
 
 from recsys_flows.report.charts.drawing import width
 
-_TICKS = 6
+_TICKS = 7
 _PADDING = 0.05
 
 

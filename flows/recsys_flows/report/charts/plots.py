@@ -18,8 +18,8 @@ from recsys_flows.report.charts.drawing import (
 )
 
 _HEIGHT = 200
-_LABEL_ROOM = 135
-_LEADER = 20
+_LABEL_ROOM = 140
+_LEADER = 30
 _RADIUS = 5
 
 
@@ -69,9 +69,9 @@ class Plot(Drawing):
 
 def lines(title: str, series: Sequence[Line], across: Axis, up: Axis) -> str:
     """The labels stand on the right, each joined to the end of its line."""
-    series = sorted(series, key=lambda line: -line.points[-1][1])
+    series = sorted(series, key=lambda line: [-round(y, 9) for _, y in reversed(line.points)])
     labels = [wrap(line.label, _LABEL_ROOM) for line in series]
-    heights = [LINE_HEIGHT * len(label) + 3.0 for label in labels]
+    heights = [LINE_HEIGHT * len(label) + 6.0 for label in labels]
     x = Scale(across, (value for line in series for value, _ in line.points))
     y = Scale(up, (value for line in series for _, value in line.points))
     gutter = _LEADER + max(width(row) for label in labels for row in label)
@@ -80,12 +80,13 @@ def lines(title: str, series: Sequence[Line], across: Axis, up: Axis) -> str:
     edge = plot.area.right
     for line, label, place in zip(series, labels, places, strict=True):
         route = [(x(a), y(b)) for a, b in line.points]
-        leader = [route[-1], (edge, route[-1][1]), (edge + _LEADER - 9, place)]
+        leader = [route[-1], (edge, route[-1][1]), (edge + _LEADER - 16, place)]
         plot.line(leader, line.colour, dash="1 2")
         plot.line(route, line.colour, 2, "5 3" if line.dashed else "0")
         for (a, b), colour in zip(line.points, line.dots, strict=False):
             plot.dot(x(a), y(b), colour, 3.5, f"{line.label}: {up.show(b)} at {a:g}")
-        plot.dot(*leader[-1], line.colour, 4)
+        key = [leader[-1], (edge + _LEADER - 4, place)]
+        plot.line(key, line.colour, 4, "3 1.5" if line.dashed else "0")
         plot.text(edge + _LEADER, place, label)
     return str(plot)
 
@@ -128,7 +129,7 @@ def _spread(wanted: Sequence[float], heights: Sequence[float], area: Box) -> lis
 def _around(x: float, y: float, label: Sequence[str]) -> Iterator[tuple[Box, tuple[float, float]]]:
     """Places for a label, the nearest first, each with where a line from the point would end."""
     wide, half = max(map(width, label)), LINE_HEIGHT * len(label) / 2 + 1
-    for rise in (0, 9, -9, 18, -18, 30, -30, 44, -44, 60, -60):
+    for rise in (0, 9, -9, 18, -18, 30, -30, 44, -44, 60, -60, 80, -80):
         gap = _RADIUS + 3 + abs(rise) / 3
         for side in (1, -1):
             left = x + gap if side > 0 else x - gap - wide

@@ -6,7 +6,7 @@ from recsys.evaluation.names import at, label
 from recsys.evaluation.protocol import HEAD_SHARE
 from recsys_flows.outcome import Result
 from recsys_flows.report import charts
-from recsys_flows.report.charts import Axis, Rule
+from recsys_flows.report.charts import Axis
 from recsys_flows.report.evidence import Evidence, part_of
 from recsys_flows.report.parts import Figure, Section, Table
 
@@ -47,13 +47,13 @@ def _by_group(results: list[Result], metrics: dict[str, str]) -> pd.DataFrame:
 
 
 def _reach(evidence: Evidence, results: list[Result]) -> list[Figure]:
-    def bars(title: str, metric: str, rule: Rule) -> str:
+    def bars(title: str, metric: str) -> str:
         rows = [evidence.bar(result, at(metric, evidence.spec.k)) for result in results]
-        return charts.bars(title, rows, Axis(percent=True), rule)
+        return charts.bars(title, rows, Axis(percent=True))
 
-    coverage = bars("Coverage", "coverage", Rule("whole catalogue", 1))
-    bias = bars("Popularity bias", "head_share", Rule("random lists", HEAD_SHARE))
+    coverage = "The share of the items that are in anyone's list."
+    bias = "The share of the users who already have the average recommended item."
     return [
-        Figure("coverage", coverage, "The share of the items that are in anyone's list."),
-        Figure("popularity-bias", bias, "The share of the recommendations that go to the head."),
+        Figure("coverage", bars("Coverage", "coverage"), coverage),
+        Figure("popularity-bias", bars("Popularity bias", "popularity"), bias),
     ]

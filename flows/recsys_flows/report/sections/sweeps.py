@@ -30,10 +30,14 @@ def families(results: Iterable[Result], key: str) -> dict[str, list[Result]]:
         others = [setting for setting in settings if not setting.startswith(f"{key}=")]
         if others != settings and type(result.params.get(key)) in (int, float):
             found[f"{result.model}:{','.join(others)}".rstrip(":")].append(result)
+    swept = {name: family for name, family in found.items() if len(family) > 1}
+    # A name that all the lines share would only take room.
+    alike = len(swept) > 1 and len({family[0].model for family in swept.values()}) == 1
     return {
-        name: sorted(family, key=lambda result: result.params[key])
-        for name, family in found.items()
-        if len(family) > 1
+        name.split(":", 1)[-1] if alike else name: sorted(
+            family, key=lambda result: result.params[key]
+        )
+        for name, family in swept.items()
     }
 
 
@@ -55,6 +59,8 @@ def _figure(evidence: Evidence, key: str, metric: str, found: dict[str, list[Res
         along(evidence, name, family, key, lambda r: r.metrics[f"validation_{metric}"])
         for name, family in list(found.items())[:MOST_LINES]
     ]
-    svg = charts.lines(f"{label(metric)} by {key}", series, axis_of(key, series), Axis())
+    model, *others = {family[0].model for family in found.values()}
+    title = f"{label(metric)} by {key}" + ("" if others else f", for {model}")
+    svg = charts.lines(title, series, axis_of(key, series), Axis())
     caption = "On the validation part, so you may choose by it."
     return Figure(f"{metric}-by-{key}", svg, caption + part_of(len(series), len(found), "lines"))

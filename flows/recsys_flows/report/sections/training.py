@@ -27,7 +27,9 @@ def _losses(evidence: Evidence) -> Iterator[Figure]:
         return result.role != "floor" and len(result.losses) > 1 and result.losses[0] > 0
 
     learners = list(filter(learns, evidence.scored))
-    shown = learners if len(learners) <= MOST_LINES else list(filter(learns, evidence.leaders()))
+    shown = learners
+    if len(learners) > MOST_LINES:
+        shown = list(filter(learns, evidence.leaders()))[:MOST_LINES]
     if series := [evidence.curve(r, _numbered(np.divide(r.losses, r.losses[0]))) for r in shown]:
         epochs = Axis("Epoch", log=max(len(r.losses) for r in shown) > _FEW_EPOCHS, whole=True)
         svg = charts.lines("Training loss", series, epochs, Axis(percent=True))
@@ -64,7 +66,7 @@ def _energy(evidence: Evidence) -> Iterator[Figure]:
                 highest.get(matrix, result), result, key=lambda r: r.facts["rank"]
             )
     series = []
-    for matrix, result in list(highest.items())[:MOST_LINES]:
+    for matrix, result in sorted(highest.items(), key=lambda x: -x[1].facts["rank"])[:MOST_LINES]:
         kept = np.cumsum(np.square(result.facts["singular_values"])) / result.facts["total_energy"]
         line = evidence.curve(result, _numbered(kept))
         series.append(line._replace(label=matrix) if len(highest) > 1 else line)
