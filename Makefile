@@ -13,6 +13,7 @@ PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 run: .venv/runtime.done .venv/kernels.done
 	$(BIN)/recsys run $(ARGS)
+	@command -v recsys >/dev/null || echo 'For these commands, first: . $(BIN)/activate' >&2
 
 test: .venv/dev.done .venv/kernels.done
 	$(PYTEST) -m 'not slow' $(ARGS)
