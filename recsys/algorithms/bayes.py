@@ -22,7 +22,7 @@ class Bayes(Algorithm):
     for an erratic user or item. s is the user's mood in the day, the ten minutes and the second
     of the rating. All of these and their variances are sampled, so there is no penalty to tune.
 
-    The model is the mean of the samples' predictions, compressed to three times their rank. The
+    The model is the mean of the samples' predictions, compressed to twice their rank. The
     first tenth of the samples is left out.
     """
 
@@ -42,7 +42,7 @@ class Bayes(Algorithm):
 
     def fit(self, train: Interactions, context: Context) -> Posterior:
         mean, sigma = mean_and_deviation(train)
-        rank = context.facts["factors"] = self._rank(train)
+        rank = context.facts["factors"] = self.factors or usual_rank(train)
         tables = (train.user_attributes, train.item_attributes) if self.attributes else (None, None)
         time = train.time if self.time else None
         when = eras(time, (train.user, len(train.users)), (train.item, len(train.items)))
@@ -66,7 +66,7 @@ class Bayes(Algorithm):
         return model()
 
     def memory(self, train: Interactions) -> float:
-        rank, rows = self._rank(train), sum(train.shape)
+        rank, rows = self.factors or usual_rank(train), sum(train.shape)
         stacked = ProductSum.columns(rows, rank, self.epochs, GROWTH * rank)
         per_row = stacked + 20 * rank + 6 * DIRECTIONS
         return 4.0 * rows * per_row + (56.0 if train.time is None else 160.0) * len(train)
@@ -74,5 +74,7 @@ class Bayes(Algorithm):
     def suits(self, train: Interactions) -> bool:
         return len(train) + 60 * sum(train.shape) <= 2e7
 
-    def _rank(self, train: Interactions) -> int:
-        return self.factors or 16 * (1 + int(np.searchsorted([50_000, 500_000], len(train))))
+
+def usual_rank(train: Interactions) -> int:
+    """The prior shrinks spare factors away, so more cost time rather than accuracy."""
+    return 16 * (1 + int(np.searchsorted([50_000, 500_000], len(train))))

@@ -96,6 +96,19 @@ class ThroughUsers(Weights):
 
 
 @dataclass(frozen=True, eq=False)
+class Cosines(Weights):
+    """B = F Fᵀ, for items × terms features F."""
+
+    features: Sparse
+
+    def __len__(self) -> int:
+        return int(self.features.shape[0])
+
+    def after(self, signals: Sparse) -> Floats:
+        return np.ascontiguousarray(times(self.features, times(signals, self.features).T).T)
+
+
+@dataclass(frozen=True, eq=False)
 class Among(Weights):
     """B for some of the items, and zeros for the rest."""
 

@@ -143,4 +143,4 @@ def test_looking_at_each_epoch_does_not_change_the_model():
 
 def test_the_model_does_not_grow_with_the_number_of_samples():
     few, many = (recsys.fit("bayes", demo(), factors=5, epochs=n).scorer for n in (10, 40))
-    assert few.mean.items.factors.shape == many.mean.items.factors.shape == (420, 12)
+    assert few.mean.items.factors.shape == many.mean.items.factors.shape == (420, 8)

@@ -1,9 +1,14 @@
 """Terms from times: which items come after which, and which were in fashion when."""
 
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recsys.arrays import Floats, Mask, Sparse, Times
+from recsys.arrays import Doubles, Floats, Mask, Rows, Sparse, Times
 from recsys.data.interactions import Interactions
 from recsys.kernels.blend import add_successions
 from recsys.scorers.blend import Present, Recent, Term
@@ -13,75 +18,91 @@ from recsys.scorers.signal import Signal
 from recsys.workers import Workers
 
 _FADING = np.exp(-np.arange(1, 31, dtype=np.float32) / 10)
-_KEPT = 200
+"""What an item counts as a successor, by how many places later it comes."""
+_SUCCESSORS = 200
 _ERAS = 48
 
 
-def latest_times(train: Interactions) -> Times:
-    """Of each entry of `train.by_user`."""
-    assert train.time is not None
-    pairs = train.pairs()
-    order = np.argsort(pairs)
-    return np.maximum.reduceat(train.time[order], np.flatnonzero(np.diff(pairs[order], prepend=-1)))
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    seen: Sparse
+    user: Rows
+    time: Times
+    """Of each entry of `seen`; the latest, where events repeat."""
 
+    @classmethod
+    def of(cls, train: Interactions) -> Self | None:
+        if train.time is None or train.time.min() == train.time.max():
+            return None
+        pairs = train.pairs()
+        order = np.argsort(pairs)
+        starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+        time = np.maximum.reduceat(train.time[order], starts)
+        return cls(train.by_user, row_of(train.by_user), time)
 
-def recency(seen: Sparse, time: Times, span: float) -> Sparse:
-    """1 for a user's latest item, and less by a factor of e for each `span` items before it."""
-    user = row_of(seen)
-    keys = user * np.int64(len(time)) + np.unique(time, return_inverse=True)[1]
-    _, place, ties = np.unique(keys, return_inverse=True, return_counts=True)
-    age = seen.indptr[user + 1] - (np.cumsum(ties) - (ties - 1) / 2)[place]
-    latest = np.minimum.reduceat(age, seen.indptr[:-1])[user]
-    return with_values(seen, np.exp((latest - age) / span) * (age - latest < 8 * span))
+    def recency(self, span: float) -> Sparse:
+        """1 for a user's latest item, and less by a factor of e for each `span` items before it."""
+        return with_values(self.seen, np.exp(-self._age / span) * (self._age < 8 * span))
 
+    def successions(self, head: Mask, workers: Workers) -> list[Term]:
+        """The items that others had soon after the user's latest, or near in time to theirs."""
+        items = np.flatnonzero(head).astype(np.int32)
+        order = self._order[head[self.seen.indices[self._order]]]
+        indptr = np.searchsorted(self.user[order], np.arange(len(self.seen.indptr)))
+        places = (np.cumsum(head, dtype=np.int32) - 1)[self.seen.indices[order]]
+        counts = np.zeros((len(items),) * 2, np.float32)
+        add_successions(indptr, places, self.time[order], _FADING, counts)
 
-def successions(seen: Sparse, time: Times, head: Mask, workers: Workers) -> list[Term]:
-    """The items that others had soon after the user's latest, or near in time to any of theirs."""
-    kept = head[seen.indices]
-    user, item = row_of(seen)[kept], (np.cumsum(head, dtype=np.int32) - 1)[seen.indices[kept]]
-    order = np.lexsort((time[kept], user))
-    indptr = np.searchsorted(user, np.arange(seen.shape[0] + 1)).astype(np.int32)
-    after = np.zeros((head.sum(),) * 2, np.float32)
-    add_successions(indptr, item[order], time[kept][order], _FADING, after)
+        def shares(counts: Floats, shrinkage: float) -> Table:
+            counts /= counts.sum(axis=1, keepdims=True) + shrinkage
+            best = Table(counts).largest(_SUCCESSORS, workers).tocoo()
+            return Table(csr_array((best.data, items[np.array(best.coords)]), (len(head),) * 2))
 
-    def shares(counts: Floats, shrinkage: float) -> Table:
-        counts /= counts.sum(axis=1, keepdims=True) + shrinkage
-        best = Table(counts).largest(_KEPT, workers).tocoo()
-        rows, columns = np.flatnonzero(head).astype(np.int32)[np.array(best.coords)]
-        return Table(csr_array((best.data, (rows, columns)), shape=(len(head),) * 2))
+        near, after = shares(counts + counts.T, 40), shares(counts, 20)
+        latest, recent = self.recency(3), self.recency(15)
+        return [
+            Term("after_latest", Recent(latest, Signal("value"), after), 0.0),
+            Term("after_recent", Recent(recent, Signal("value"), after), 0.0),
+            Term("near_latest", Recent(latest, Signal("value"), near), 0.0),
+            Term("near_any", ItemWeights(self.seen, Signal("seen"), near), 0.0),
+        ]
 
-    near, following = shares(after + after.T, 40), shares(after, 20)
-    latest, lately = recency(seen, time, 3), recency(seen, time, 15)
-    return [
-        Term("after_latest", Recent(latest, Signal("value"), following), 0.0),
-        Term("after_recent", Recent(lately, Signal("value"), following), 0.0),
-        Term("near_latest", Recent(latest, Signal("value"), near), 0.0),
-        Term("near_any", ItemWeights(seen, Signal("seen"), near), 0.0),
-    ]
+    def fashions(self) -> list[Term]:
+        """The log of how much more popular than usual an item was while the user was active, when
+        they were last seen, and now. Eras have equal numbers of entries."""
+        era = np.searchsorted(np.quantile(self.time, np.arange(1, _ERAS) / _ERAS), self.time)
+        users, items = (
+            np.bincount(rows * np.int64(_ERAS) + era, minlength=count * _ERAS).reshape(-1, _ERAS)
+            for rows, count in zip((self.user, self.seen.indices), self.seen.shape, strict=True)
+        )
 
+        def lift(reach: float) -> Side:
+            gaps = np.abs(np.arange(_ERAS)[:, None] - np.arange(_ERAS))
+            found = items @ np.exp(-gaps / reach)
+            expected = np.outer(items.sum(axis=1), found.sum(axis=0) / len(era))
+            return Side.of_factors(np.log((found + 0.5) / (expected + 0.5)))
 
-def fashions(seen: Sparse, time: Times) -> list[Term]:
-    """How much more popular than usual an item was in the user's time, and is now."""
-    era = np.searchsorted(np.quantile(time, np.arange(1, _ERAS) / _ERAS), time)
+        def term(name: str, when: np.ndarray, lifts: Side) -> Term:
+            return Term(name, Factors(Side.of_factors(when), lifts, Present()), 0.0, 1.0)
 
-    def by_era(rows: np.ndarray, count: int) -> Floats:
-        counts = np.bincount(rows * np.int64(_ERAS) + era, minlength=count * _ERAS)
-        return counts.reshape(count, _ERAS).astype(np.float32)
+        last, broad = np.maximum.reduceat(era, self.seen.indptr[:-1]), lift(5)
+        return [
+            term("fashion_then", users / users.sum(axis=1, keepdims=True), lift(1)),
+            term("fashion_last", np.eye(_ERAS, dtype=np.float32)[last], broad),
+            term("fashion_now", np.ones((len(users), 1)), Side.of_factors(broad.factors[:, -1:])),
+        ]
 
-    items, users = by_era(seen.indices, seen.shape[1]), by_era(row_of(seen), seen.shape[0])
+    @cached_property
+    def _order(self) -> NDArray[np.intp]:
+        """By user, and then by time."""
+        return np.lexsort((self.time, self.user))
 
-    def lift(reach: float) -> Floats:
-        gaps = np.abs(np.arange(_ERAS)[:, None] - np.arange(_ERAS))
-        found = items @ np.exp(-gaps / reach)
-        expected = np.outer(items.sum(axis=1), found.sum(axis=0) / seen.nnz)
-        return np.asarray((found + 0.5) / (expected + 0.5), np.float32)
-
-    last = np.eye(_ERAS, dtype=np.float32)[np.maximum.reduceat(era, seen.indptr[:-1])]
-    broad, narrow = Side.of_factors(np.log(lift(5))), Side.of_factors(np.log(lift(1)))
-    during = Side.of_factors(users / users.sum(axis=1, keepdims=True))
-    now = Side.of_factors(np.ones((len(users), 1))), Side.of_factors(broad.factors[:, -1:])
-    return [
-        Term("in_fashion_then", Factors(during, narrow, Present()), 0.0, 1.0),
-        Term("in_fashion_last", Factors(Side.of_factors(last), broad, Present()), 0.0, 1.0),
-        Term("in_fashion_now", Factors(*now, Present()), 0.0, 1.0),
-    ]
+    @cached_property
+    def _age(self) -> Doubles:
+        """In places before the user's latest. Entries at one time share their mean place."""
+        new = (np.diff(self.time[self._order], prepend=0) | np.diff(self.user, prepend=-1)) != 0
+        starts = np.flatnonzero(new)
+        ties = np.diff(starts, append=len(new))
+        place, age = np.repeat(starts + ties / 2, ties), np.empty(len(new))
+        age[self._order] = place[self.seen.indptr[self.user + 1] - 1] - place
+        return age

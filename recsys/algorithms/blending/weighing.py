@@ -17,8 +17,6 @@ _FEWEST_USERS, _MOST_USERS = 20, 4000
 _LEADING, _RANDOM = 60, 10
 _ROUNDS = 2
 _SCORES = 1 << 18
-PW = 0.7
-L2 = 1.0
 
 
 def carve(train: Interactions, context: Context) -> tuple[Interactions, Sparse] | None:
@@ -63,7 +61,8 @@ def weigh(terms: list[Term], seen: Sparse, liked: Sparse, context: Context) -> d
         chosen = np.arange(len(block))[:, None], np.argpartition(scores, -count)[:, -count:]
         hits = liked[block].toarray()
         barred = np.where(scores[chosen] == -np.inf, -np.inf, 0)
-        credit = hits[chosen] * hits.sum(axis=1, keepdims=True) ** -PW
+        # NDCG counts users equally, though one with more liked items says more.
+        credit = hits[chosen] * hits.sum(axis=1, keepdims=True) ** -0.7
         return values.transpose(1, 2, 0)[chosen], np.float32(barred), np.float32(credit)
 
     for _ in range(_ROUNDS):
@@ -87,15 +86,15 @@ def most_likely(values: Floats, offsets: Floats, credit: Floats, usual: Doubles)
     def judge(w: Doubles) -> tuple[float, Floats]:
         chance = softmax((flat @ np.float32(w)).reshape(offsets.shape) + offsets, axis=1)
         fit = credit[hits] @ np.log(chance[hits].clip(1e-30), dtype=np.float64)
-        return fit - L2 * np.square(w - usual).sum() / 2, chance
+        return fit - np.square(w - usual).sum() / 2, chance
 
     weights = usual
     best, chance = judge(weights)
     for _ in range(20):
         means = (chance[:, None] @ values)[:, 0]
         spread = flat.T @ (flat * (chance * mass).reshape(-1, 1)) - means.T @ (means * mass)
-        slope = wanted - mass[:, 0] @ means - L2 * (weights - usual)
-        step = np.linalg.solve(spread + L2 * np.eye(len(usual)), slope)
+        slope = wanted - mass[:, 0] @ means - (weights - usual)
+        step = np.linalg.solve(spread + np.eye(len(usual)), slope)
         while slope @ step > 0.01 and (found := judge(weights + step))[0] < best:
             step /= 2
         if not slope @ step > 0.01:

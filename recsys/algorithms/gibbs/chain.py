@@ -18,6 +18,7 @@ PERIODS = (86_400_000, 600_000, 1000)
 USER_FIRMNESS, ITEM_FIRMNESS = 7.0, 30.0
 RELAX = -0.8
 _WORTH_A_THREAD = 100_000
+_TYPICAL = 256
 
 
 class Members:
@@ -36,6 +37,9 @@ class Members:
         normal, means = aligned(size, rank), aligned(size, rank)
         self.rows = Drawn(self.prior.pull, normal, chi2, start, means, trust)
         self.design = aligned(size, rank)
+        evenly = np.linspace(0, ratings.nnz, _TYPICAL, endpoint=False)
+        self.typical = np.searchsorted(self.indptr, evenly, side="right") - 1
+        """The rows of a sample of the ratings."""
         pieces = min(4 * context.workers.threads, 1 + (ratings.nnz + 32 * size) // _WORTH_A_THREAD)
         self.bands = [
             (self.indptr[band.start : band.stop + 1], Drawn(*(part[band] for part in self.rows)))
