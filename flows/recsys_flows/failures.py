@@ -11,8 +11,10 @@ from recsys_flows.servers.addresses import public
 from recsys_flows.settings import MLFLOW_URI
 
 _LEAST_BYTES = 10_000_000
-# MLflow and SQLAlchemy keep only the text of what they wrap.
-_NO_ROOM = re.compile("No space left on device|Disk quota exceeded|database or disk is full")
+# MLflow and SQLAlchemy keep only the text of what they wrap, and NumPy gives only its counts.
+_NO_ROOM = re.compile(
+    r"No space left on device|Disk quota exceeded|disk is full|\d+ requested and \d+ written"
+)
 
 
 def require_room() -> None:
@@ -36,12 +38,16 @@ def explain(error: Exception) -> str | None:
 
 
 def _is_full() -> bool:
-    return shutil.disk_usage(home()).free < _LEAST_BYTES
+    return _free() < _LEAST_BYTES
+
+
+def _free() -> int:
+    """`RECSYS_HOME` itself may be what could not be made."""
+    return shutil.disk_usage(next(filter(os.path.exists, (home(), *home().parents)))).free
 
 
 def _full_disk() -> str:
-    free = shutil.disk_usage(home()).free
     return (
-        f"The disk is full. {home()} has {free / 1e6:,.0f} MB free now. Make room, there with "
+        f"The disk is full. {home()} has {_free() / 1e6:,.0f} MB free now. Make room, there with "
         "`recsys clean`, and try again: finished work is reused."
     )

@@ -6,8 +6,6 @@ import sys
 
 import typer
 
-from recsys.errors import RecsysError
-from recsys.redaction import redact
 from recsys_flows import settings
 from recsys_flows.cli import (
     ask,
@@ -59,8 +57,10 @@ def main() -> None:
     try:
         settings.configure()
         app()
-    except (RecsysError, OSError) as error:
-        if os.environ.get("RECSYS_DEBUG"):
+    except Exception as error:
+        from recsys_flows.failures import explain
+
+        if os.environ.get("RECSYS_DEBUG") or not (reason := explain(error)):
             raise
-        say(f"Error: {redact(str(error))}")
+        say(f"Error: {reason}")
         sys.exit(1)

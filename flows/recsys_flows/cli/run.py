@@ -17,9 +17,11 @@ def run(spec: ExperimentSpec, json: Json = False) -> None:
 
     Example: recsys run --data ratings.csv --model als --model ials:factors=128
     """
+    from recsys_flows.failures import require_room
     from recsys_flows.outcome import ModelsFailedError
     from recsys_flows.servers import connected
 
+    require_room()
     with connected():
         from recsys_flows.experiment import experiment
 
