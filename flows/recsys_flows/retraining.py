@@ -53,6 +53,7 @@ def retrain(spec: ExperimentSpec, export: str | None = None) -> None:
             with _refusals(run_id) as verdicts:
                 verdicts |= judge(champion, outcome, spec, prepared)
                 promote(verdicts, champion, outcome, spec, prepared, inputs)
+            registry.retire(spec.name, cleaning.champions_to_keep())
         if export:
             write_export(spec.name, Path(export), run_id, before)
         if outcome and outcome.failures:
@@ -103,7 +104,6 @@ def promote(
         new = registry.promote(new, reason)
     decision = f"promoted {', '.join(news)}" if news else "refitted"
     decisions.log_decision(outcome.run_id, decision, f"{reason} The champion is {new}.", verdicts)
-    registry.retire(spec.name, cleaning.champions_to_keep())
 
 
 @tasks.stage("export")

@@ -47,7 +47,8 @@ class Served(PythonModel):
         n, users = int(params.get("n", 10)), _ids(request, "user")
         histories = [_history(rated) for rated in request.get("rated", [None] * len(request))]
         rows = list(zip(users, histories, strict=True))
-        if any(pd.isna(user) and rated is None for user, rated in rows):
+        # MLflow drops the columns that it does not know, and with the last one the rows.
+        if not rows or any(pd.isna(user) and rated is None for user, rated in rows):
             raise ValueError("Give each row a `user`, or the items that a new user has `rated`.")
         if all(rated is None for rated in histories):
             return self.model.recommend(users, n, **options)
