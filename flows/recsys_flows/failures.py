@@ -30,7 +30,7 @@ def explain(error: Exception) -> str | None:
     if isinstance(error, RecsysError | OSError):
         return redact(str(error))
     if type(error).__module__.startswith("mlflow."):
-        reason = redact(str(error).partition("\n")[0])
+        reason = redact(str(error).partition("\n")[0]).rstrip(".")
         if "Max retries exceeded" in reason:
             reason = "it has stopped answering"
         return f"MLflow at {public(os.environ[MLFLOW_URI])} failed: {reason}. Check it and rerun."

@@ -92,6 +92,10 @@ def load_model(uri: str) -> Recommender:
             raise RecsysError(str(error).replace(f"in {saved}", uri)) from error
 
 
+def model_id(uri: str) -> str:
+    return uri.removeprefix("models:/")
+
+
 def owner() -> str:
     """Tells this `RECSYS_HOME` from the others that log to a team's server."""
     file = home.home() / "id"
@@ -115,9 +119,7 @@ def size_of(path: Path) -> int:
 def _fetch(uri: str, scratch: str) -> Path | None:
     """The saved model's folder: where it lies, if that is on this machine, or else a copy."""
     try:
-        place = (
-            mlflow.MlflowClient().get_logged_model(uri.removeprefix("models:/")).artifact_location
-        )
+        place = mlflow.MlflowClient().get_logged_model(model_id(uri)).artifact_location
         if is_local_uri(place, is_tracking_or_registry_uri=False):
             folder = local_file_uri_to_path(place)
         else:

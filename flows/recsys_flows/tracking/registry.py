@@ -20,7 +20,7 @@ from recsys_flows.entrants import Entrant
 from recsys_flows.gate import DataShape
 from recsys_flows.outcome import Use
 from recsys_flows.tracking.history import every
-from recsys_flows.tracking.models import load_model
+from recsys_flows.tracking.models import load_model, model_id
 
 ALIAS = "champion"
 _RECORD, _PREDICTOR_OF = "recsys.champion", "recsys.predictor_of"
@@ -126,7 +126,14 @@ def promote(new: Champion, reason: str) -> Champion:
             tags |= (
                 {_RECORD: new.model_dump_json()} if use == "ranker" else {_PREDICTOR_OF: new.name}
             )
-            made = client.create_model_version(name, member.uri, new.run_id, tags, None, reason)
+            made = client.create_model_version(
+                name,
+                member.uri,
+                new.run_id,
+                tags,
+                description=reason,
+                model_id=model_id(member.uri),
+            )
             new.versions[use] = int(made.version)
         _crown(new)
     return new
