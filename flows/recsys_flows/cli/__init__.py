@@ -54,6 +54,8 @@ def main() -> None:
     log.addHandler(ToStderr())
     log.setLevel(logging.INFO)
     log.propagate = False
+    # Prefect would print each batch of logs that it cannot deliver, and bury the error itself.
+    logging.raiseExceptions = False
     try:
         settings.configure()
         app()
