@@ -1,0 +1,118 @@
+"""Times two ways of doing one job, turn and turn about."""
+
+import gc
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from statistics import median
+from typing import Any, NamedTuple
+
+import psutil
+
+THREADS = 2
+HEADINGS = (
+    "Job",
+    "Data",
+    "Peer",
+    "Ours",
+    "Peer's",
+    "Ratio",
+    "Goal",
+    "Quality: ours, peer's",
+    "MiB",
+)
+_SECONDS_PER_RACE = 20
+_SETTLE_SECONDS = 0.1
+
+
+class Side(NamedTuple):
+    run: Callable[[], Any]
+    quality: Callable[[Any], float]
+    """Of what `run` returns. Not timed."""
+
+
+@dataclass(frozen=True)
+class Race:
+    job: str
+    data: str
+    peer_name: str
+    goal: float
+    measure: str
+    """What the quality is."""
+    ours: Side
+    peer: Side
+
+    def run(self, repeats: int) -> list[str]:
+        """A first turn warms up, and gives quality and memory. Slow races are repeated less."""
+        qualities, memories, started = [], [], time.perf_counter()
+        for side in (self.ours, self.peer):
+            with peak_memory() as peak:
+                result = side.run()
+            qualities.append(f"{side.quality(result):.5g}")
+            memories.append(f"{peak() / 2**20:.0f}")
+            del result
+        turns = max(min(repeats, int(_SECONDS_PER_RACE / (time.perf_counter() - started))), 2)
+        times = [[seconds(side.run) for side in (self.ours, self.peer)] for _ in range(turns)]
+        ours, peer = zip(*times, strict=True)
+        ratio = median(peer) / median(ours)
+        return [
+            *(self.job, self.data, self.peer_name, _spread(ours), _spread(peer)),
+            f"{ratio:.1f}×" if ratio >= 2 else f"{ratio:.2f}×",
+            f"{self.goal:.3g}×" + ("" if ratio >= self.goal else " missed"),
+            f"{self.measure} {', '.join(qualities)}",
+            ", ".join(memories),
+        ]
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    gc.collect()
+    # OpenMP and BLAS threads spin for a while after their work, at the next turn's cost.
+    time.sleep(_SETTLE_SECONDS)
+    started = time.perf_counter()
+    result = work()
+    elapsed = time.perf_counter() - started
+    del result
+    return elapsed
+
+
+@contextmanager
+def peak_memory() -> Iterator[Callable[[], int]]:
+    """The most that this process and its children grow by, sampled."""
+
+    def resident() -> int:
+        total = 0
+        for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+            with suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            samples.append(resident())
+
+    gc.collect()
+    samples, done = [resident()], threading.Event()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield lambda: max(samples) - samples[0]
+    finally:
+        samples.append(resident())
+        done.set()
+        watcher.join()
+
+
+def duration(time: float) -> str:
+    return f"{time:.3g} s" if time >= 1 else f"{1000 * time:.3g} ms"
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    print(f"\n| {' | '.join(headings)} |\n|{'---|' * len(headings)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)
+
+
+def _spread(times: Sequence[float]) -> str:
+    return f"{duration(median(times))} ±{(max(times) - min(times)) / 2 / median(times):.0%}"
