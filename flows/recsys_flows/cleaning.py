@@ -55,6 +55,9 @@ def within_limit() -> Iterator[None]:
     most, _ = limit(), champions_to_keep()
     try:
         yield
+    except MlflowException:
+        # Trimming needs the store too, and would only wait for it again.
+        raise
     except Exception:
         # The run's own error matters more, and may have the same cause.
         with suppress(Exception):
