@@ -10,8 +10,8 @@ from recsys.scorers.factors import Factors
 from recsys_flows.judging import over_folds
 from recsys_flows.outcome import Result
 from recsys_flows.report import charts
-from recsys_flows.report.charts import Axis, Point
-from recsys_flows.report.evidence import MOST_BARS, Evidence, part_of
+from recsys_flows.report.charts import Axis
+from recsys_flows.report.evidence import Evidence, part_of
 from recsys_flows.report.parts import Figure, Section, Table
 from recsys_flows.report.sections import sweeps
 
@@ -56,12 +56,8 @@ def _errors(evidence: Evidence, result: Result) -> dict[str, float]:
 
 
 def _against_each_other(evidence: Evidence, results: list[Result], errors: Errors) -> Figure:
-    metric = evidence.spec.rating_metric
-    named = [r.label for r in evidence.shortlist(metric, MOST_BARS * (len(results) <= MOST_BARS))]
-    points = [
-        Point(name, evidence.colours[name], errors[name][_TRAINING], rmse, name in named)
-        for name, rmse in ((result.label, result.metrics["rmse"]) for result in results)
-    ]
+    places = {r.label: (errors[r.label][_TRAINING], r.metrics["rmse"]) for r in results}
+    points = evidence.points(evidence.spec.rating_metric, places)
     title, across = "Held-out RMSE against reconstruction error", Axis("Reconstruction error")
     caption = "Further left repeats the training ratings better; lower predicts new ones better."
     return Figure("reconstruction", charts.scatter(title, points, across, Axis()), caption)

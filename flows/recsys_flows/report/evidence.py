@@ -1,6 +1,6 @@
 """What the report's sections and the analyses draw on: a run's outcome, its data and its fits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from recsys_flows import fitting
 from recsys_flows.entrants import Entrant, named_entrants
 from recsys_flows.outcome import Outcome, Result, by_validation
 from recsys_flows.report import palette
-from recsys_flows.report.charts import Bar, Line
+from recsys_flows.report.charts import Bar, Line, Point
 from recsys_flows.spec import ExperimentSpec
 
 MOST_BARS = 16
@@ -90,6 +90,11 @@ class Evidence:
     def bar(self, result: Result, metric: str) -> Bar:
         value, interval = result.metrics[metric], result.intervals.get(metric)
         return Bar(result.label, value, self.colours[result.label], interval)
+
+    def points(self, metric: str, places: Mapping[str, tuple[float, float]]) -> list[Point]:
+        """From places by label. Of many models, only each algorithm's best is named."""
+        few, best = len(places) <= MOST_BARS, [r.label for r in self.shortlist(metric, most=0)]
+        return [Point(x, self.colours[x], *place, few or x in best) for x, place in places.items()]
 
     def curve(self, result: Result, points: Iterable[tuple[float, float]]) -> Line:
         return Line(result.label, self.colours[result.label], list(points))

@@ -129,7 +129,7 @@ def _spread(wanted: Sequence[float], heights: Sequence[float], area: Box) -> lis
 def _around(x: float, y: float, label: Sequence[str]) -> Iterator[tuple[Box, tuple[float, float]]]:
     """Places for a label, the nearest first, each with where a line from the point would end."""
     wide, half = max(map(width, label)), LINE_HEIGHT * len(label) / 2 + 1
-    for rise in (0, 9, -9, 18, -18, 30, -30, 44, -44, 60, -60, 80, -80):
+    for rise in (0, 9, -9, 18, -18, 30, -30, 44, -44, 60, -60, 80, -80, 105, -105):
         gap = _RADIUS + 3 + abs(rise) / 3
         for side in (1, -1):
             left = x + gap if side > 0 else x - gap - wide

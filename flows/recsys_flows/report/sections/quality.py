@@ -2,21 +2,17 @@
 
 from recsys.evaluation.names import ERRORS, label, sign
 from recsys_flows.report import charts
-from recsys_flows.report.charts import Axis, Point, Rule
-from recsys_flows.report.evidence import MOST_BARS, Evidence, part_of
+from recsys_flows.report.charts import Axis, Rule
+from recsys_flows.report.evidence import Evidence, part_of
 from recsys_flows.report.parts import Figure, Section
 
 
 def section(evidence: Evidence) -> Section:
-    kinds = against_floor, _against_time
+    kinds = _against_floor, _against_time
     return Section("Quality", [draw(evidence, m) for draw in kinds for m in evidence.metrics])
 
 
-def heading(metric: str) -> str:
-    return f"{label(metric)}, {'lower' if metric in ERRORS else 'higher'} is better"
-
-
-def against_floor(evidence: Evidence, metric: str) -> Figure:
+def _against_floor(evidence: Evidence, metric: str) -> Figure:
     shown = evidence.shortlist(metric)
     rows = sorted((evidence.bar(r, metric) for r in shown), key=lambda b: -sign(metric) * b.value)
     floor = next((result for result in shown if result.role == "floor"), None)
@@ -26,24 +22,18 @@ def against_floor(evidence: Evidence, metric: str) -> Figure:
     # No error comes near zero, so bars from there would all look alike.
     if rule and metric in ERRORS:
         origin, caption = rule.value, f"{caption} Bars start at the floor: left of it is better."
-    svg = charts.bars(heading(metric), rows, Axis(), rule, origin)
+    title = f"{label(metric)}, {'lower' if metric in ERRORS else 'higher'} is better"
+    svg = charts.bars(title, rows, Axis(), rule, origin)
     return Figure(metric, svg, caption + part_of(len(shown), len(evidence.ranked(metric))))
 
 
 def _against_time(evidence: Evidence, metric: str) -> Figure:
     ranked = evidence.ranked(metric)
-    named = {r.label for r in evidence.shortlist(metric, len(ranked) * (len(ranked) <= MOST_BARS))}
-    points = [
-        Point(
-            result.label,
-            evidence.colours[result.label],
-            result.metrics["fit_seconds"],
-            result.metrics[metric],
-            result.label in named,
-        )
-        for result in ranked
-    ]
+    points = evidence.points(
+        metric, {r.label: (r.metrics["fit_seconds"], r.metrics[metric]) for r in ranked}
+    )
     title = f"{label(metric)} against fit time"
     svg = charts.scatter(title, points, Axis("Seconds to fit", log=True), Axis())
     corner = "bottom" if metric in ERRORS else "top"
-    return Figure(f"{metric}-by-time", svg, f"Good and quick is at the {corner} left.")
+    caption = f"Good and quick is at the {corner} left. Hover over a point for its name."
+    return Figure(f"{metric}-by-time", svg, caption)
