@@ -69,7 +69,7 @@ class EASE(Algorithm):
 
     def memory(self, train: Interactions) -> float:
         shape = _rated_shape(train)
-        return 4.0 * _side(shape) ** 2 + 48.0 * len(train) + 8.0 * shape[1] * self._kept(shape)
+        return 4.0 * _side(shape) ** 2 + 48.0 * len(train) + 16.0 * shape[1] * self._kept(shape)
 
     def check(self, train: Interactions) -> None:
         users, items = _rated_shape(train)
@@ -106,7 +106,7 @@ class EASE(Algorithm):
 
 
 def _rated_shape(train: Interactions) -> tuple[int, int]:
-    return len(train.users), np.count_nonzero(np.bincount(train.item))
+    return len(train.users), int(np.count_nonzero(np.bincount(train.item)))
 
 
 def _has_few_users(shape: tuple[int, int]) -> bool:
@@ -135,12 +135,12 @@ def _through_users(x: Sparse, by_item: Sparse, penalty: Floats, workers: Workers
 
     def diagonal(items: slice) -> Floats:
         mine = by_item[items]
-        return np.asarray(mine.multiply(times(mine, core)).sum(axis=1)) / penalty[items]
+        return np.asarray(mine.multiply(times(mine, core)).sum(axis=1) / penalty[items])
 
     bands = workers.slices(len(penalty), least=_BAND, most=_BAND)
     leverage = np.concatenate(workers.map(diagonal, bands))
-    behind = 1 / (1 - leverage)
-    return ThroughUsers(by_item, core, 1 / penalty, behind, leverage * behind)
+    behind = np.reciprocal(1 - leverage)
+    return ThroughUsers(by_item, core, np.reciprocal(penalty), behind, leverage * behind)
 
 
 def _inverse(left: Sparse, right: Sparse, ridge: Floats | np.float32, workers: Workers) -> Floats:

@@ -5,7 +5,7 @@ from scipy.sparse import eye_array
 
 from recsys.algorithms.als import mean_and_deviation
 from recsys.algorithms.base import Algorithm, Context, param
-from recsys.algorithms.bayes import Bayes, usual_rank
+from recsys.algorithms.bayes import Bayes
 from recsys.algorithms.blending.recency import Timeline
 from recsys.algorithms.blending.weighing import carve, weigh
 from recsys.algorithms.ease import EASE
@@ -17,6 +17,9 @@ from recsys.scorers.blend import Blend, Present, Recent, Term
 from recsys.scorers.factors import Factors, Side
 from recsys.scorers.item_weights import Cosines, ItemWeights, Table
 from recsys.scorers.signal import Signal
+
+_RATER = Bayes(epochs=25)
+"""Ordering items takes fewer samples than the last digit of RMSE does."""
 
 
 class Hybrid(Algorithm):
@@ -62,12 +65,12 @@ class Hybrid(Algorithm):
         square, rows = 4.0 * min(self.head, len(train.items)) ** 2, sum(train.shape)
         held = square + 1200.0 * rows + 60.0 * len(train)
         sequences = 0 if train.time is None else 2 * square + 1500.0 * rows + 100.0 * len(train)
-        return held + max(sequences, _rater(train).memory(train) if train.scale else 0)
+        return held + max(sequences, _RATER.memory(train) if train.scale else 0)
 
     def suits(self, train: Interactions) -> bool:
         # Each term scores every item for every user.
-        few = len(train.users) * len(train.items) <= 5e9 and len(train) <= 2e7
-        return few and (not train.scale or _rater(train).suits(train))
+        few = len(train.users) * len(train.items) <= 5e9 and len(train) <= 1.2e7
+        return few and (not train.scale or Bayes().suits(train))
 
     def _terms(self, train: Interactions, context: Context) -> list[Term]:
         """With the weights that validation starts from."""
@@ -80,16 +83,17 @@ class Hybrid(Algorithm):
             Term("popularity", _same_for_all(train, np.log1p(counts)), 0.0, 1.0),
         ]
         if train.scale:
-            rater, sigma = _rater(train).fit(train, context).mean, mean_and_deviation(train)[1]
+            rater, sigma = _RATER.fit(train, context).mean, mean_and_deviation(train)[1]
             terms.append(Term("bayes", rater, 0.7, sigma))
             terms.append(Term("ials_liked", ImplicitALS(signal="liked").fit(train, context), 0.0))
         if (vectors := features(train.item_attributes, train.items)).nnz:
             alike = ItemWeights(seen, Signal.of("liked", train), Cosines(vectors))
             terms.append(Term("attributes", alike, 0.1))
         if context.split.kind == "cold-items":
-            terms.append(Term("unrated", _same_for_all(train, counts == 0), 0.0, 1.0))
+            # Only they can be hits, so they must be the candidates from the start.
+            terms.append(Term("unrated", _same_for_all(train, counts == 0), 20.0, 1.0))
         if timeline := Timeline.of(train):
-            terms += timeline.successions(head, context.workers) + timeline.fashions()
+            terms += timeline.successions(head) + timeline.fashions()
         if context.split.repeats:
             itself = Table(eye_array(len(counts), dtype=np.float32, format="csr"))
             terms.append(Term("had", ItemWeights(seen, Signal.of("log", train), itself), 1.0))
@@ -97,11 +101,6 @@ class Hybrid(Algorithm):
                 lately = Recent(timeline.recency(3), Signal("value"), itself)
                 terms.append(Term("had_lately", lately, 0.0))
         return terms
-
-
-def _rater(train: Interactions) -> Bayes:
-    """Ordering items takes fewer samples than the last digit of RMSE does."""
-    return Bayes(factors=min(usual_rank(train), 32), epochs=25)
 
 
 def _most_popular(counts: np.ndarray, most: int) -> Mask:

@@ -9,10 +9,17 @@ import numpy as np
 
 from recsys.arrays import Floats, Rows
 from recsys.kernels import kernel
-from recsys.kernels.simd import Width, dot, full, load, store
+from recsys.kernels.simd import Width, aligned, dot, full, load, store
 
 _CHUNK = 64
 """Entries gathered at a time, so that they stay in the fastest cache."""
+_JITTER = np.float32(1 + 3e-5)
+"""Keeps A positive definite in float32 where ratings with no noise swamp the prior."""
+
+
+def vectors(rows: int, rank: int) -> Floats:
+    """Zeros, padded to a power of two: `draw_rows` runs 18 times slower at a width of 48."""
+    return aligned(rows, 1 << (rank - 1).bit_length())
 
 
 class Given(NamedTuple):
@@ -24,7 +31,7 @@ class Given(NamedTuple):
     trust: Floats
     """A rating's precision τ is this times its own row's trust."""
     precision: Floats
-    """Λ, the same for every row."""
+    """Λ, the same for every row, with the identity added to make a multiple of four rows."""
     firmness: float
     """ν: a row's trust is Gamma(ν/2, ν/2) before its ratings are seen."""
     relax: float
@@ -53,9 +60,9 @@ def draw_rows(
 
     A = Λ + Σ τ y yᵀ      b = pull + Σ τ (target − bias) y
     """
-    size, one = len(given.precision), np.float32(1)
-    a, eye = np.empty((size, size), np.float32), np.zeros((size, size), np.float32)
-    gathered, solved = np.empty((_CHUNK, size), np.float32), np.empty((1, size), np.float32)
+    (size, lanes), one = given.precision.shape, np.float32(1)
+    a, eye = np.empty((size, lanes), np.float32), np.zeros((size, lanes), np.float32)
+    gathered, solved = np.empty((_CHUNK, lanes), np.float32), np.empty((1, lanes), np.float32)
     inverse, roots = np.empty(size, np.float32), np.sqrt(given.trust)
     for k in range(size):
         eye[k, k] = 1
@@ -82,6 +89,7 @@ def draw_rows(
         trust = rows.trust[row] = rows.chi2[row] / (np.float32(given.firmness) + misfit)
         b = load(rows.pull, row, width) + trust * b
         for k in range(size):
+            a[k, k] *= _JITTER
             store(a, k, load(given.precision, k, width) + trust * load(a, k, width))
 
         # A = UᵀU in place, four rows at a time. Only rounding is left below the diagonal.
@@ -108,16 +116,16 @@ def draw_rows(
 
 @kernel
 def _add_products(
-    matrix: Floats, k: int, vectors: Floats, count: int, sign: float, width: Width
+    matrix: Floats, k: int, ys: Floats, count: int, sign: np.float32, width: Width
 ) -> None:
-    """Add sign × Σ y yᵀ, over the first `count` vectors, to four rows of `matrix` from `k`."""
+    """Add sign × Σ y yᵀ, over the first `count` of `ys`, to four rows of `matrix` from `k`."""
     a = b = c = d = full(0, width)
     for slot in range(np.uint64(count)):
-        y, at = load(vectors, slot, width), np.uint64(k)
-        a += vectors[slot, at] * y
-        b += vectors[slot, at + np.uint64(1)] * y
-        c += vectors[slot, at + np.uint64(2)] * y
-        d += vectors[slot, at + np.uint64(3)] * y
+        y, at = load(ys, slot, width), np.uint64(k)
+        a += ys[slot, at] * y
+        b += ys[slot, at + np.uint64(1)] * y
+        c += ys[slot, at + np.uint64(2)] * y
+        d += ys[slot, at + np.uint64(3)] * y
     store(matrix, k, load(matrix, k, width) + sign * a)
     store(matrix, k + 1, load(matrix, k + 1, width) + sign * b)
     store(matrix, k + 2, load(matrix, k + 2, width) + sign * c)

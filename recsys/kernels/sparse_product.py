@@ -14,7 +14,7 @@ def times(left: Sparse, right: Floats | Sparse, out: Floats | None = None) -> Fl
     if left.shape[1] != right.shape[0] or out.shape != shape:
         raise ValueError(f"{left.shape} times {right.shape} does not make {out.shape}.")
     if isinstance(right, np.ndarray):
-        _add_dense_rows(csr(left), np.require(right, np.float32, "CW"), out)
+        _add_dense_rows(csr(left), np.require(right, np.float32, ["C", "W"]), out)
     else:
         _add_sparse_rows(csr(left), csr(right), out)
     return out

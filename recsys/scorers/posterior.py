@@ -72,7 +72,7 @@ class Moods(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Newcomers(FoldIn):
-    """A Gaussian prior on a new user's bias and vector, about a mean that follows what they rated."""
+    """A Gaussian prior on a new user's bias and vector, whose mean follows what they rated."""
 
     directions: Floats
     """Items × directions, as `habits` takes them."""
@@ -136,7 +136,7 @@ class Posterior(Scorer):
         variance += self.users.variance[user] + self.items.variance[item]
         for moods in self.moods:
             variance += moods.at(user, time)[1]
-        return np.sqrt(variance)
+        return np.asarray(np.sqrt(variance))
 
     def scores(self, users: Rows) -> Floats:
         return self.mean.scores(users)

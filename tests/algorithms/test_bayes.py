@@ -144,3 +144,9 @@ def test_looking_at_each_epoch_does_not_change_the_model():
 def test_the_model_does_not_grow_with_the_number_of_samples():
     few, many = (recsys.fit("bayes", demo(), factors=5, epochs=n).scorer for n in (10, 40))
     assert few.mean.items.factors.shape == many.mean.items.factors.shape == (420, 8)
+
+
+def test_many_ratings_with_no_noise_are_fitted_exactly():
+    ratings = np.tile(1.0 + np.arange(3000) % 5, (40, 1))
+    model = recsys.fit("bayes", from_dense(ratings))
+    np.testing.assert_allclose(model.predict([7] * 5, range(5)), [1, 2, 3, 4, 5], atol=0.02)

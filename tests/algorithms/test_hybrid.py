@@ -16,7 +16,6 @@ from recsys.data.demo import demo
 from recsys.data.spec import SplitSpec
 from recsys.data.synthetic import synthetic
 from recsys.training import train
-from recsys.workers import Workers
 from tests.algorithms.dense import predictions, scores
 
 
@@ -62,7 +61,7 @@ def test_successors_are_counted_by_distance_and_ties_count_both_ways():
     data = events(["u"] * 3, list("abc"), [0, 1, 1])
     rows, timeline = data.items.rows(list("abc")), Timeline.of(data)
     np.testing.assert_allclose(timeline.recency(3).toarray()[0, rows], [np.exp(-0.5), 1, 1])
-    after = timeline.successions(np.ones(3, bool), Workers(1))[0].scorer.weights.rows(rows)[:, rows]
+    after = timeline.successions(np.ones(3, bool))[0].scorer.weights.rows(rows)[:, rows]
     one, two = np.exp([-0.1, -0.2])
     assert after[0].sum() == pytest.approx((one + two) / (one + two + 20))
     tied = one / (one + 40)

@@ -15,11 +15,10 @@ from recsys.scorers.blend import Present, Recent, Term
 from recsys.scorers.factors import Factors, Side
 from recsys.scorers.item_weights import ItemWeights, Table, row_of, with_values
 from recsys.scorers.signal import Signal
-from recsys.workers import Workers
 
 _FADING = np.exp(-np.arange(1, 31, dtype=np.float32) / 10)
 """What an item counts as a successor, by how many places later it comes."""
-_SUCCESSORS = 200
+_LEAST_SHARE = 1 / 1500
 _ERAS = 48
 
 
@@ -44,26 +43,28 @@ class Timeline:
         """1 for a user's latest item, and less by a factor of e for each `span` items before it."""
         return with_values(self.seen, np.exp(-self._age / span) * (self._age < 8 * span))
 
-    def successions(self, head: Mask, workers: Workers) -> list[Term]:
-        """The items that others had soon after the user's latest, or near in time to theirs."""
+    def successions(self, head: Mask) -> list[Term]:
+        """The `head` items that others had after the user's items, or on either side of them."""
         items = np.flatnonzero(head).astype(np.int32)
         order = self._order[head[self.seen.indices[self._order]]]
         indptr = np.searchsorted(self.user[order], np.arange(len(self.seen.indptr)))
         places = (np.cumsum(head, dtype=np.int32) - 1)[self.seen.indices[order]]
         counts = np.zeros((len(items),) * 2, np.float32)
-        add_successions(indptr, places, self.time[order], _FADING, counts)
+        add_successions(indptr.astype(np.int32), places, self.time[order], _FADING, counts)
 
         def shares(counts: Floats, shrinkage: float) -> Table:
-            counts /= counts.sum(axis=1, keepdims=True) + shrinkage
-            best = Table(counts).largest(_SUCCESSORS, workers).tocoo()
-            return Table(csr_array((best.data, items[np.array(best.coords)]), (len(head),) * 2))
+            totals = counts.sum(axis=1) + shrinkage
+            kept = np.flatnonzero(counts > _LEAST_SHARE * totals[:, None])
+            row, column = np.divmod(kept, len(items))
+            entries = counts[row, column] / totals[row], (items[row], items[column])
+            return Table(csr_array(entries, (len(head),) * 2))
 
-        near, after = shares(counts + counts.T, 40), shares(counts, 20)
-        latest, recent = self.recency(3), self.recency(15)
+        after, near = shares(counts, 20), shares(counts + counts.T, 40)
+        latest, recent, value = self.recency(3), self.recency(15), Signal("value")
         return [
-            Term("after_latest", Recent(latest, Signal("value"), after), 0.0),
-            Term("after_recent", Recent(recent, Signal("value"), after), 0.0),
-            Term("near_latest", Recent(latest, Signal("value"), near), 0.0),
+            Term("after_latest", Recent(latest, value, after), 0.0),
+            Term("after_recent", Recent(recent, value, after), 0.0),
+            Term("near_latest", Recent(latest, value, near), 0.0),
             Term("near_any", ItemWeights(self.seen, Signal("seen"), near), 0.0),
         ]
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from recsys.algorithms.base import Context
-from recsys.arrays import Doubles, Floats, Rows, Sparse
+from recsys.arrays import Doubles, Floats, Sparse
 from recsys.data.interactions import Interactions
 from recsys.data.splitting import hold_out, resolve, unseen
 from recsys.errors import RecsysError
@@ -63,7 +63,11 @@ def weigh(terms: list[Term], seen: Sparse, liked: Sparse, context: Context) -> d
         barred = np.where(scores[chosen] == -np.inf, -np.inf, 0)
         # NDCG counts users equally, though one with more liked items says more.
         credit = hits[chosen] * hits.sum(axis=1, keepdims=True) ** -0.7
-        return values.transpose(1, 2, 0)[chosen], np.float32(barred), np.float32(credit)
+        return (
+            values.transpose(1, 2, 0)[chosen],
+            barred.astype(np.float32),
+            credit.astype(np.float32),
+        )
 
     for _ in range(_ROUNDS):
         blocks = context.workers.map(candidates, range(0, len(users), size))

@@ -22,7 +22,9 @@ class Average:
         step = chain.users.rank - 1
         weights = chain.users.counts + 1.0, chain.items.counts + 1.0
         self.products = ProductSum(weights, step, samples, GROWTH * step)
-        self.sums = [np.zeros((3, len(side.counts))) for side in self.sides]
+        self.sums: list[np.ndarray] = [
+            np.zeros((3, len(side.counts)), np.float32) for side in self.sides
+        ]
         self.shifts = [np.zeros(len(shifts.keys), np.float32) for shifts in chain.shifts]
         self.shift_variances = np.zeros((len(chain.shifts), 2))
 

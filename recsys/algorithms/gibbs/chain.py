@@ -7,8 +7,8 @@ from recsys.algorithms.gibbs.prior import Prior
 from recsys.algorithms.gibbs.traits import Traits
 from recsys.arrays import Floats, Rows, Sparse, Times
 from recsys.data.interactions import Interactions
-from recsys.kernels.gibbs import Drawn, Given, draw_effects, draw_rows, measure
-from recsys.kernels.simd import aligned, padded, width_of
+from recsys.kernels.gibbs import Drawn, Given, draw_effects, draw_rows, measure, vectors
+from recsys.kernels.simd import width_of
 from recsys.scorers.item_weights import row_of
 from recsys.scorers.posterior import Periods
 from recsys.workers import Workers, bands
@@ -32,11 +32,10 @@ class Members:
         self.counts, self.rank, self.firmness = np.diff(self.indptr), rank, firmness
         self.prior = Prior(traits, self.counts > 0, rank)
         size = len(self.counts)
-        start = padded(np.float32(0.1) * context.rng.standard_normal((size, rank), np.float32))
+        start, normal, means, self.design = (vectors(size, rank) for _ in range(4))
+        start[:, :rank] = 0.1 * context.rng.standard_normal((size, rank), np.float32)
         chi2, trust = np.ones((2, size), np.float32)
-        normal, means = aligned(size, rank), aligned(size, rank)
         self.rows = Drawn(self.prior.pull, normal, chi2, start, means, trust)
-        self.design = aligned(size, rank)
         evenly = np.linspace(0, ratings.nnz, _TYPICAL, endpoint=False)
         self.typical = np.searchsorted(self.indptr, evenly, side="right") - 1
         """The rows of a sample of the ratings."""

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from recsys.arrays import Floats, Rows, Sparse, Times
+from recsys.arrays import Doubles, Floats, Rows, Sparse
+from recsys.data.interactions import Interactions
 from recsys.kernels.sparse_product import times
 from recsys.scorers.posterior import habits, who_rated
 
-DIRECTIONS = 64
-_BANDS = [8, 16, 32]
+_ATTRIBUTE_DIRECTIONS = 64
+_BANDS = [8, 16, 32, 64, 128]
 """The singular directions are cut into groups here, since the first say the most."""
 _ERAS = 6
 _SPARE = 16
@@ -27,18 +28,18 @@ class Traits(NamedTuple):
 
 
 def traits(
-    ratings: Sparse, attributes: Sparse, era: Floats | None, rng: np.random.Generator
+    ratings: Sparse, attributes: Sparse, era: Doubles | None, count: int, rng: np.random.Generator
 ) -> Traits:
-    """From how many and which `ratings` each row has, from when, and from its attributes."""
+    """From how many `ratings` each row has, which ones (in `count` directions) and when, and from
+    its attributes."""
     rated = np.diff(ratings.indptr) > 0
-    directions = _leading_directions(who_rated(ratings), rng)
-    _, count, *taste = np.split(habits(ratings, directions), np.add([-1, 0, *_BANDS], 2), axis=1)
-    groups = [count, *taste]
+    directions = _leading_directions(who_rated(ratings), count, rng)
+    groups = np.split(habits(ratings, directions)[:, 1:], np.add([0, *_BANDS], 1), axis=1)
     if era is not None:
         groups.append((1 - np.abs(era[:, None] * (_ERAS - 1) - np.arange(_ERAS))).clip(0))
     # A row with no ratings is average in all that ratings would show.
     groups = [(group - group[rated].mean(axis=0)) * rated[:, None] for group in groups]
-    described = times(attributes, _leading_directions(attributes, rng))
+    described = times(attributes, _leading_directions(attributes, _ATTRIBUTE_DIRECTIONS, rng))
     groups.append(described - described[rated].mean(axis=0))
 
     sizes = [np.sqrt(np.square(group[rated]).sum(axis=1).mean()) for group in groups]
@@ -51,27 +52,28 @@ def traits(
     return Traits(values, np.repeat(np.arange(len(widths), dtype=np.int32), widths), directions)
 
 
-def eras(time: Times | None, *sides: tuple[Rows, int]) -> list[Floats | None]:
-    """For each side, the share of all ratings that came before a typical one of each row."""
-    if time is None:
-        return [None for _ in sides]
-    _, place, counts = np.unique(time, return_inverse=True, return_counts=True)
-    before = ((np.cumsum(counts) - counts / 2) / len(time))[place]
-    return [
-        (np.bincount(rows, before, n) / np.bincount(rows, minlength=n).clip(1)).astype(np.float32)
-        for rows, n in sides
-    ]
+def eras(train: Interactions) -> tuple[Doubles, Doubles] | tuple[None, None]:
+    """For each user and each item, the mean share of all ratings that came before its own."""
+    if train.time is None:
+        return None, None
+    _, place, counts = np.unique(train.time, return_inverse=True, return_counts=True)
+    before = ((np.cumsum(counts) - counts / 2) / len(train))[place]
+    users, items = (
+        np.bincount(rows, before, count) / np.bincount(rows, minlength=count).clip(1)
+        for rows, count in zip((train.user, train.item), train.shape, strict=True)
+    )
+    return users, items
 
 
-def _leading_directions(matrix: Sparse, rng: np.random.Generator) -> Floats:
+def _leading_directions(matrix: Sparse, count: int, rng: np.random.Generator) -> Floats:
     """Roughly the first right singular vectors, by subspace iteration (Halko et al., 2011)."""
     if not matrix.nnz:
         return np.zeros((matrix.shape[1], 0), np.float32)
     transposed = matrix.T.tocsr()
-    basis = rng.standard_normal((matrix.shape[1], DIRECTIONS + _SPARE), np.float32)
+    basis = rng.standard_normal((matrix.shape[1], count + _SPARE), np.float32)
     for _ in range(3):
         basis = scipy.linalg.lu(times(transposed, times(matrix, basis)), permute_l=True)[0]
     basis = scipy.linalg.qr(basis, mode="economic")[0]
     image = times(matrix, basis)
     rotation = np.linalg.eigh(image.T @ image).eigenvectors
-    return np.asarray(basis @ rotation[:, ::-1][:, :DIRECTIONS])
+    return np.asarray(basis @ rotation[:, ::-1][:, :count])
