@@ -1,4 +1,4 @@
-"""Our models at their defaults, against baselines tuned on validation data. Test parts are scored once."""
+"""Our models at their defaults, against baselines that are tuned on validation data."""
 
 from collections.abc import Iterator
 

@@ -30,7 +30,7 @@ def first_to_reach(target: float, sides: Iterable[tuple[str, Side]]) -> tuple[st
     """The first, and so the cheapest, whose RMSE is as low; else the last."""
     for setting, side in sides:
         if side.quality(side.run()) <= target:
-            break
+            return setting, side
     return setting, side
 
 

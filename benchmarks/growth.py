@@ -1,4 +1,4 @@
-"""How each stage grows, what odd shapes cost, and how near the kernels are to the machine's limit."""
+"""How each stage grows, what odd shapes cost, and how near kernels are to the limit."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace

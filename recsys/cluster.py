@@ -38,7 +38,7 @@ class _Scattered:
     client: Client
     matrix: Sparse
     rows: list[slice]
-    placed: dict[int, tuple[str, Future]] = field(default_factory=dict)
+    placed: dict[int, tuple[str, Future[Any]]] = field(default_factory=dict)
     """Each band's worker, and its copy there."""
 
     def update(
@@ -60,7 +60,7 @@ class _Scattered:
 
     def _submit(
         self, bands: list[int], step: Any, own: Sequence[NDArray[Any]], shared: tuple[Any, ...]
-    ) -> dict[int, Future]:
+    ) -> dict[int, Future[Any]]:
         self._place()
         common = self._send(shared, list({self.placed[band][0] for band in bands}))
         futures = {}
@@ -86,12 +86,12 @@ class _Scattered:
             self.placed[band] = worker, self._send(shard, [worker])
             load[worker] += 1
 
-    def _send(self, value: Any, workers: list[str]) -> Future:
+    def _send(self, value: Any, workers: list[str]) -> Future[Any]:
         """To one of `workers`; the others fetch it. A broadcast would hang if one of them died."""
-        (future,) = self.client.scatter([_Parcel(value)], workers, hash=False)
+        future: Future[Any] = self.client.scatter(_Parcel(value), workers, hash=False)
         return future
 
-    def _result(self, band: int, future: Future) -> tuple[float, list[NDArray[Any]]]:
+    def _result(self, band: int, future: Future[Any]) -> tuple[float, list[NDArray[Any]]]:
         """A task that is bound to a dead worker can wait for ever, so look now and then."""
         while self.placed[band][0] in self.client.nthreads():
             with suppress(TimeoutError):

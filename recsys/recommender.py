@@ -132,7 +132,7 @@ class Recommender:
             raise RecsysError(f"There is no saved model in {folder}: it has no model.json.")
         try:
             fields = saving.fields(Path(folder))
-            return cls(**fields | {"recipe": Recipe(**fields["recipe"])})
+            return cls(recipe=Recipe(**fields.pop("recipe")), **fields)
         except (ValueError, LookupError, TypeError, AttributeError, OSError, EOFError) as error:
             reason = str(error).rstrip(".")
             raise RecsysError(f"The model in {folder} is damaged or too new: {reason}.") from error

@@ -77,6 +77,12 @@ def workers_for(cluster: str | None, threads: int | None) -> Workers:
     return ClusterWorkers(threads or cores())
 
 
+def scheduler_address() -> str:
+    from distributed import get_client
+
+    return str(get_client().scheduler_info()["address"])
+
+
 def slots() -> tuple[int, float]:
     """How many tasks run at once, and the memory that each can count on."""
     from distributed import get_client

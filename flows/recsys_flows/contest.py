@@ -71,12 +71,11 @@ def _trainings(
     if not spec.cluster:
         yield trainings
         return
-    from distributed import get_client
-    from prefect_dask import DaskTaskRunner
+    from prefect_dask.task_runners import DaskTaskRunner
 
     cluster.require_shared(prepared)
     sharded = _to_shard(entrants, spec, prepared, len(folds))
-    with DaskTaskRunner(address=get_client().scheduler.address) as runner:
+    with DaskTaskRunner(address=cluster.scheduler_address()) as runner:
         for entrant, training in zip(entrants, trainings, strict=True):
             if entrant in sharded:
                 log.info("%s trains across all the workers.", entrant.label)

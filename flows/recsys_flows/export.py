@@ -71,7 +71,7 @@ def inert(table: pd.DataFrame) -> pd.DataFrame:
 def _blocks(
     model: Recommender, n: int, on_cluster: bool, options: dict[str, Any]
 ) -> Iterator[pd.DataFrame]:
-    size, block = max(_BLOCK_ROWS // max(n, 1), 1), partial(_block, n=n, **options)
+    size, block = max(_BLOCK_ROWS // max(n, 1), 1), partial(_block, options | {"n": n})
     parts = [slice(start, start + size) for start in range(0, len(model.users), size)]
     if on_cluster:
         blocks = cluster.spread(block, parts, replace(model, workers=Workers(1)))
@@ -83,6 +83,6 @@ def _blocks(
             advance(done, len(parts))
 
 
-def _block(part: slice, model: Recommender, **options: Any) -> pd.DataFrame:
+def _block(options: dict[str, Any], part: slice, model: Recommender) -> pd.DataFrame:
     lists = model.recommend(model.users.ids[part], **options)
     return with_titles(lists.drop(columns="fallback"), model)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from io import BytesIO
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import ParamSpec, TypeVar
 
 import pandas as pd
-from prefect import task
+from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 
 from recsys.data import download as downloading
@@ -24,14 +24,13 @@ from recsys_flows.spec import ExperimentSpec
 from recsys_flows.tracking import history, records, runs
 from recsys_flows.tracking.models import log_model
 
-_Stage = TypeVar("_Stage", bound=Callable[..., Any])
+_P = ParamSpec("_P")
+_Result = TypeVar("_Result")
 
 
-def stage(run_name: str | None = None) -> Callable[[_Stage], _Stage]:
+def stage(run_name: str) -> Callable[[Callable[_P, _Result]], Task[_P, _Result]]:
     """A Prefect task. Our own caches are keyed on the data's content, so Prefect's is off."""
-    return lambda function: cast(
-        _Stage, task(function, task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)
-    )
+    return task(task_run_name=run_name, cache_policy=NO_CACHE, persist_result=False)
 
 
 @stage("download")

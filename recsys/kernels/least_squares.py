@@ -57,7 +57,7 @@ def solve(
         residual, y_sum = zero - diagonal * x, full(0, width)
         row_loss, error_sum, weight_sum = dot(diagonal * x, x), zero, zero
         for entry in range(np.uint64(start), np.uint64(stop)):
-            prefetch(y_all, indices[np.uint64(min(np.int64(entry) + _AHEAD, last))], width)
+            prefetch(y_all, indices[np.uint64(min(int(entry) + _AHEAD, last))], width)
             column, value = np.uint32(indices[entry]), values[entry]
             y = load(y_all, column, width)
             score = dot(x, y)

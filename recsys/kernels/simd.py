@@ -30,7 +30,7 @@ _FLAGS = ("reassoc", "contract", "arcp")
 
 
 def width_of(matrix: Floats) -> Width:
-    return (True,) * (matrix.shape[-1] // LANES)
+    return (True,) * (int(matrix.shape[-1]) // LANES)
 
 
 def aligned(rows: int, columns: int) -> Floats:

@@ -119,7 +119,7 @@ class Confidence(LeastSquares):
 
 def _positive(penalty: np.ndarray) -> Floats:
     """Even with no penalty the equations must have one solution."""
-    return np.maximum(penalty, 1e-6).astype(np.float32)
+    return np.asarray(np.maximum(penalty, 1e-6), np.float32)
 
 
 def _shares(normal: np.ndarray, asked: Floats, rated: Floats, targets: np.ndarray) -> Floats:

@@ -36,7 +36,7 @@ class Stored:
     def hold_floats(self, *names: str) -> None:
         """Make these fields contiguous float32, as kernels want them, and refuse NaN."""
         for name in names:
-            array = np.require(getattr(self, name), np.float32, "CW")
+            array = np.require(getattr(self, name), np.float32, ["C", "W"])
             self.require(np.isfinite(array).all(), f"finite {name}")
             object.__setattr__(self, name, array)
 
@@ -88,7 +88,7 @@ def _read_all(parts: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def _checksum(array: np.ndarray) -> int:
-    return zlib.crc32(np.ascontiguousarray(array))
+    return zlib.crc32(np.ascontiguousarray(array).data)
 
 
 def _sparse(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Sparse:
