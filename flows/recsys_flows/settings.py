@@ -32,12 +32,15 @@ DEFAULTS = {
     "MLFLOW_LOGGING_LEVEL": "CRITICAL",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
     # `recsys up` looks for due runs this often, and executes this many schedules at once.
     "PREFECT_RUNNER_POLL_FREQUENCY": "2",
     "PREFECT_RUNNER_PROCESS_LIMIT": "2",
     # MLflow's own seven retries wait four minutes for a server that has gone.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+    # Half a minute: long enough for a server to restart.
+    "PREFECT_CLIENT_MAX_RETRIES": "4",
 }
 
 

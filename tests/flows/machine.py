@@ -155,6 +155,12 @@ class PrefectApi:
     def __init__(self, port):
         self.ui = f"http://127.0.0.1:{port}"
 
+    def answers(self):
+        try:
+            return httpx.get(f"{self.ui}/api/ready", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
     def post(self, path, **body):
         def answer():
             response = httpx.post(f"{self.ui}/api{path}", json=body, trust_env=False, timeout=60)

@@ -254,14 +254,7 @@ def test_a_server_that_dies_is_started_again(up):
     [server] = up.prefect_servers()
     server.kill()
     says(up.process, "Starting it again")
-
-    def answers():
-        try:
-            return httpx.get(f"{up.ui}/api/ready", trust_env=False).is_success
-        except httpx.TransportError:
-            return False
-
-    until(answers)
+    until(up.answers)
     assert up.process.poll() is None
 
 

@@ -5,12 +5,13 @@ import sys
 
 import pytest
 
-from tests.flows.machine import Machine, closed_port, says, until
+from tests.flows.machine import RECSYS, Machine, PrefectApi, closed_port, says, until
 
 pytestmark = pytest.mark.slow
 
 FLOW = """
 import sys, time
+from pathlib import Path
 from recsys.errors import RecsysError
 from recsys_flows.servers import claim, connected
 
@@ -24,7 +25,8 @@ try:
             if number == int(sys.argv[2]):
                 time.sleep(2)
                 print("stuck", flush=True)
-                time.sleep(600)
+                while not Path("go on").exists():
+                    time.sleep(0.1)
 
         @flow(on_running=[claim])
         def steps():
@@ -95,6 +97,41 @@ def test_a_flow_that_is_still_going_is_not_taken_for_crashed(machine_in_use):
     says(machine.start(*a_flow(stuck_at=0)), "stuck")
     machine.run(*a_flow())
     assert states(machine, "flow_run") == {"RUNNING": 1, "COMPLETED": 1}
+
+
+def test_a_flow_outlives_the_recsys_up_whose_server_it_uses(machine_in_use):
+    machine = machine_in_use
+    ports = f"--prefect-port={closed_port()}", f"--mlflow-port={closed_port()}"
+    up = machine.start(RECSYS, "up", *ports)
+    says(up, "Ctrl-C")
+    flow = machine.start(*a_flow(tasks=20, stuck_at=1))
+    says(flow, "stuck")
+    up.terminate()
+    assert up.wait() == 0
+    (machine.folder / "go on").touch()
+    assert (flow.wait(), flow.output()) == (0, "stuck\n")
+    assert machine.processes() == []
+    assert states(machine, "flow_run") == {"COMPLETED": 1}
+    assert states(machine, "task_run") == {"COMPLETED": 20}
+
+
+def test_a_teams_server_that_goes_during_a_flow_is_named_in_one_line(machine_in_use):
+    machine, port = machine_in_use, closed_port()
+    server = machine.start(
+        *(sys.executable, "-m", "recsys_flows.servers.prefect_server", str(port)),
+        PREFECT_SERVER_DATABASE_CONNECTION_URL=(
+            f"sqlite+aiosqlite:///{machine.home}/prefect/prefect.db"
+        ),
+    )
+    until(PrefectApi(port).answers)
+    team = {"PREFECT_API_URL": f"http://127.0.0.1:{port}/api", "PREFECT_CLIENT_MAX_RETRIES": "0"}
+    flow = machine.start(*a_flow(tasks=100, stuck_at=1), **team)
+    says(flow, "stuck")
+    server.kill()
+    (machine.folder / "go on").touch()
+    until(flow.poll)
+    [_, line] = flow.output().splitlines()
+    assert f"127.0.0.1:{port}/api is not answering" in line
 
 
 def test_a_power_cut_while_the_databases_are_made_does_no_harm(machine):

@@ -1,18 +1,23 @@
 """Gives a flow a Prefect server: the team's, that of `recsys up`, or a temporary one."""
 
+import asyncio
 import gc
+import logging
 import os
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent import futures
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, cast
 
 from recsys.errors import RecsysError
 from recsys_flows import settings
 from recsys_flows.servers.abandoned import mark_crashed
 from recsys_flows.servers.addresses import local, local_prefect_port, public
-from recsys_flows.servers.process import free_port
+from recsys_flows.servers.process import Server, free_port
 from recsys_flows.servers.stores import PROBE_SECONDS, tracking_store
 
-DRAIN_SECONDS = 30
+DRAIN_SECONDS = 60
 
 
 @contextmanager
@@ -25,16 +30,15 @@ def connected() -> Iterator[None]:
 @contextmanager
 def prefect_api(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Inside this block Prefect's client works. `meanwhile` runs while the server starts."""
-    # Not at the top: `python -m` warns about a module that its own package imports.
-    from recsys_flows.servers.prefect_server import prefect_server
-
     settings.configure()
+    # Or Prefect writes to the terminal about each batch of logs that it cannot deliver.
+    logging.raiseExceptions = False
     with ExitStack() as stack:
-        server = None
+        server, port = None, None
         if not (url := settings.team_address(settings.PREFECT_URL)):
             if not (port := local_prefect_port()):
                 port = free_port()
-                server = stack.enter_context(prefect_server(port, temporary=True))
+                server = stack.enter_context(_temporary_server(port))
             url = f"{local(port)}/api"
             variables = settings.local_address(settings.PREFECT_URL, url)
             stack.enter_context(settings.environment(variables))
@@ -47,6 +51,8 @@ def prefect_api(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
             server.wait_until_ready()
         else:
             _probe(url)
+            if port:
+                stack.enter_context(_standing_by(port))
         mark_crashed()
         try:
             yield
@@ -59,7 +65,35 @@ def prefect_api(meanwhile: Callable[[], None] = lambda: None) -> Iterator[None]:
             _probe(url)
             raise
         finally:
-            _drain()
+            _drain(url)
+
+
+def _temporary_server(port: int) -> Server:
+    # Not at the top: `python -m` warns about a module that its own package imports.
+    from recsys_flows.servers.prefect_server import prefect_server
+
+    return prefect_server(port, temporary=True)
+
+
+@contextmanager
+def _standing_by(port: int) -> Iterator[None]:
+    """If `recsys up` stops, put a temporary server in its place, so that the run is not lost."""
+    done = threading.Event()
+
+    def stand_by() -> None:
+        while not done.wait(0.5):
+            if local_prefect_port() != port:
+                with suppress(OSError), _temporary_server(free_port(port)) as server:
+                    while server.alive and not done.wait(0.5):
+                        pass
+
+    thread = threading.Thread(target=stand_by, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _load() -> None:
@@ -94,14 +128,29 @@ def _probe(url: str) -> None:
         elif settings.team_address(settings.PREFECT_URL):
             advice = f"Check it and that the address ends in /api, or unset {settings.PREFECT_URL}."
         else:
-            advice = "Was `recsys up` stopped? Try again."
+            advice = "Restart `recsys up`."
         raise RecsysError(f"The Prefect server at {public(url)} {problem}. {advice}") from None
 
 
-def _drain() -> None:
+def _drain(url: str) -> None:
     """Task runs and logs are sent in the background, and must arrive before the server stops."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 
-    EventsWorker.drain_all(timeout=DRAIN_SECONDS)
-    APILogWorker.drain_all(timeout=DRAIN_SECONDS)
+    for worker in (EventsWorker, APILogWorker):
+        _, unsent = cast(tuple[Any, Any], worker.drain_all(timeout=2))
+        if unsent:
+            with suppress(RecsysError):
+                _probe(url)
+                _, unsent = futures.wait(unsent, DRAIN_SECONDS)
+        if unsent:
+            _stop_sending()
+
+
+def _stop_sending() -> None:
+    """At exit Prefect would go on trying a server that has gone, seven seconds for each event."""
+    from prefect._internal.concurrency.threads import get_global_loop
+
+    for task in asyncio.all_tasks(get_global_loop().loop):
+        if getattr(task.get_coro(), "__name__", None) == "_run":
+            task.get_loop().call_soon_threadsafe(task.cancel)

@@ -12,10 +12,11 @@ from recsys_flows.servers.connection import connected, prefect_api
 
 
 def execute(flow_run_id: UUID) -> None:
+    from prefect import State
     from prefect.client.orchestration import get_client
     from prefect.exceptions import ObjectNotFound
     from prefect.flow_engine import run_flow
-    from prefect.states import Failed, Pending, State
+    from prefect.states import Failed, Pending
 
     from recsys_flows.servers.url_secrets import restore
 
