@@ -4,6 +4,7 @@ from typing import Any
 
 from recsys.algorithms import Algorithm, Context, create
 from recsys.data.interactions import Interactions
+from recsys.data.spec import SplitKind, SplitSpec
 from recsys.errors import RecsysError
 from recsys.recommender import Recipe, Recommender
 from recsys.scorers.base import Scorer
@@ -17,16 +18,23 @@ def fit(
     *,
     seed: int = 0,
     threads: int | None = None,
+    split: SplitKind = "auto",
+    repeats: bool = False,
     **params: Any,
 ) -> Recommender:
-    """Fit a model, given by its name and parameters or as an `Algorithm`, on all of `data`."""
+    """Fit a model, given by its name and parameters or as an `Algorithm`, on all of `data`.
+
+    `split` is how `hybrid` carves the part on which it weighs its terms. With `repeats`, users may
+    be recommended what they already have.
+    """
     if not isinstance(data, Interactions):
         raise RecsysError(f"Cannot fit on a {type(data).__name__}. Pass it to recsys.load first.")
     if isinstance(model, str):
         model = create(model, **params)
     elif params:
         model = type(model)(**model.model_dump() | params)
-    return train(model, data, Context(seed, Workers() if threads is None else Workers(threads)))
+    workers = Workers() if threads is None else Workers(threads)
+    return train(model, data, Context(seed, workers, SplitSpec(kind=split, repeats=repeats)))
 
 
 def train(algorithm: Algorithm, data: Interactions, context: Context) -> Recommender:

@@ -155,7 +155,7 @@ def _build(folder: Path, download: Download, spec: DataSpec, split: SplitSpec, s
     # From here on the arrays are pages of a file, which the system can drop when memory is short.
     data = storage.read(folder / "data", data.feedback)
 
-    split = resolve(split, data if given is None else data.select(~given))
+    split = resolve(split, data, given)
     marks = []
     for number, held in enumerate(hold_out(data, split, seed) if given is None else [given]):
         parts = _parts(data, held, split, seed)

@@ -51,12 +51,24 @@ def kfold(
         yield data.select(~held), data.select(held)
 
 
-def resolve(spec: SplitSpec, data: Interactions) -> SplitSpec:
-    """`spec` with `auto` replaced by the kind that suits the data."""
-    if spec.kind != "auto":
-        return spec
-    timed = data.time is not None and data.time.min() < data.time.max()
-    return spec.model_copy(update={"kind": "last" if timed else "random"})
+def resolve(spec: SplitSpec, data: Interactions, given: Mask | None = None) -> SplitSpec:
+    """`spec` with `auto` replaced by the kind that suits the data, or resembles a `given` split."""
+    return spec.model_copy(update={"kind": _suited(data, given)}) if spec.kind == "auto" else spec
+
+
+def _suited(data: Interactions, given: Mask | None) -> SplitKind:
+    if data.time is None:
+        return "random"
+    times = data.time if given is None else data.time[~given]
+    if times.min() == times.max():
+        return "random"
+    if given is None:
+        return "last"
+    if data.time[given].min() >= times.max():
+        return "time"
+    latest = np.full(len(data.users), times.min())
+    np.maximum.at(latest, data.user[~given], times)
+    return "last" if np.mean(data.time[given] >= latest[data.user[given]]) > 0.9 else "random"
 
 
 def in_words(spec: SplitSpec) -> str:

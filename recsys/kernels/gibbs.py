@@ -9,17 +9,12 @@ import numpy as np
 
 from recsys.arrays import Floats, Rows
 from recsys.kernels import kernel
-from recsys.kernels.simd import Width, aligned, dot, full, load, store
+from recsys.kernels.simd import Width, dot, full, load, store
 
 _CHUNK = 64
 """Entries gathered at a time, so that they stay in the fastest cache."""
 _JITTER = np.float32(1 + 3e-5)
 """Keeps A positive definite in float32 where ratings with no noise swamp the prior."""
-
-
-def vectors(rows: int, rank: int) -> Floats:
-    """Zeros, padded to a power of two: `draw_rows` runs 18 times slower at a width of 48."""
-    return aligned(rows, 1 << (rank - 1).bit_length())
 
 
 class Given(NamedTuple):

@@ -3,12 +3,14 @@
     x = load(factors, row, width)
     store(factors, row, x + step * load(other, column, width))
 
-A vector's length is part of its type, so a kernel is compiled once for each padded rank, and LLVM
-cuts the vector to fit whatever registers the machine has.
+A vector's length is part of its type, so a kernel is compiled once for each padded rank. To LLVM it
+is an array of cache lines, each cut to fit the machine's registers. One long LLVM vector would be
+taken apart into single numbers, unless its length were a power of two.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,6 +28,7 @@ Width: TypeAlias = tuple[bool, ...]
 """One entry for each `LANES` numbers of a row. A tuple's length is known when compiling."""
 
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_LINE = ir.VectorType(_FLOAT, LANES)
 _FLAGS = ("reassoc", "contract", "arcp")
 
 
@@ -49,16 +52,15 @@ def padded(matrix: Floats) -> Floats:
 
 
 class Vector(types.Type):  # type: ignore[misc]
-    def __init__(self, size: int) -> None:
-        self.size = size
-        super().__init__(name=f"Vector{size}")
-
-    @property
-    def llvm(self) -> Any:
-        return ir.VectorType(_FLOAT, self.size)
+    def __init__(self, lines: int) -> None:
+        self.lines = lines
+        super().__init__(name=f"Vector{LANES * lines}")
 
 
-register_model(Vector)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm))
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: Vector) -> None:
+        super().__init__(manager, kind, ir.ArrayType(_LINE, kind.lines))
 
 
 def _intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
@@ -66,21 +68,32 @@ def _intrinsic(typer: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(typer)  # type: ignore[no-any-return]
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Vector) -> Any:
-    """Of row `arguments[1]` of the C-contiguous float32 array `arguments[0]`."""
+def _addresses(context: Any, builder: Any, signature: Any, arguments: Any, lines: int) -> list[Any]:
+    """Of the lines of row `arguments[1]` of the C-contiguous float32 array `arguments[0]`."""
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     row = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    start = builder.gep(data, [builder.mul(row, row.type(kind.size))])
-    return builder.bitcast(start, kind.llvm.as_pointer())
+    start = builder.bitcast(data, _LINE.as_pointer())
+    first = builder.gep(start, [builder.mul(row, row.type(lines))])
+    return [builder.gep(first, [_INT(line)]) for line in range(lines)]
 
 
-def _spread(context: Any, builder: Any, value: Any, of: Any, kind: Vector) -> Any:
-    """`value` as a vector: a number goes into every lane."""
-    if isinstance(of, Vector):
-        return value
-    number = context.cast(builder, value, of, types.float32)
-    first = builder.insert_element(kind.llvm(ir.Undefined), number, _INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(_INT, kind.size)(None))
+def _split(context: Any, builder: Any, value: Any, kind: Any, lines: int) -> list[Any]:
+    """A vector's lines. A number goes into every lane."""
+    if isinstance(kind, Vector):
+        return [builder.extract_value(value, line) for line in range(lines)]
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(_LINE(ir.Undefined), number, _INT(0))
+    return [builder.shuffle_vector(first, first, ir.VectorType(_INT, LANES)(None))] * lines
+
+
+def _operands(context: Any, builder: Any, signature: Any, arguments: Any, lines: int) -> Any:
+    """The two arguments' lines, side by side."""
+    sides = zip(arguments, signature.args, strict=True)
+    return zip(*(_split(context, builder, *side, lines) for side in sides), strict=True)
+
+
+def _join(builder: Any, lines: Iterable[Any]) -> Any:
+    return cgutils.pack_array(builder, list(lines))
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -95,28 +108,27 @@ def _holds_rows(matrix: Any) -> bool:
 
 @_intrinsic
 def full(_: Any, value: Any, width: Any) -> Any:
-    kind = Vector(LANES * len(width))
-
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _spread(context, builder, arguments[0], value, kind)
+        return _join(builder, _split(context, builder, arguments[0], value, len(width)))
 
-    return kind(value, width), emit
+    return Vector(len(width))(value, width), emit
 
 
 @_intrinsic
 def load(_: Any, matrix: Any, row: Any, width: Any) -> Any:
-    kind = Vector(LANES * len(width))
-
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments, kind), align=4)
+        addresses = _addresses(context, builder, signature, arguments, len(width))
+        return _join(builder, (builder.load(address, align=4) for address in addresses))
 
-    return (kind(matrix, row, width), emit) if _holds_rows(matrix) else None
+    return (Vector(len(width))(matrix, row, width), emit) if _holds_rows(matrix) else None
 
 
 @_intrinsic
 def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments, vector), 4)
+        addresses = _addresses(context, builder, signature, arguments, vector.lines)
+        for line, address in enumerate(addresses):
+            builder.store(builder.extract_value(arguments[2], line), address, align=4)
 
     return (types.void(matrix, row, vector), emit) if _holds_rows(matrix) else None
 
@@ -124,14 +136,11 @@ def store(_: Any, matrix: Any, row: Any, vector: Any) -> Any:
 @_intrinsic
 def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
     """Start to bring a row into the cache."""
-    kind = Vector(LANES * len(width))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        start = _address(context, builder, signature, arguments, kind)
-        start = builder.bitcast(start, cgutils.voidptr_t)
-        for line in range(len(width)):
-            address = builder.gep(start, [_INT(4 * LANES * line)])
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        for address in _addresses(context, builder, signature, arguments, len(width)):
+            start = builder.bitcast(address, cgutils.voidptr_t)
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, _INT(0), _INT(3), _INT(1))
 
     return types.void(matrix, row, width), emit
 
@@ -139,13 +148,9 @@ def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
 @_intrinsic
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # One cache line at a time: LLVM would widen a row of three lines to four.
-        total = None
-        for start in range(0, left.size, LANES):
-            lanes = ir.VectorType(_INT, LANES)(list(range(start, start + LANES)))
-            a, b = (builder.shuffle_vector(vector, vector, lanes) for vector in arguments)
-            product = builder.fmul(a, b, flags=_FLAGS)
-            total = product if total is None else builder.fadd(total, product, flags=_FLAGS)
+        pairs = _operands(context, builder, signature, arguments, left.lines)
+        products = [builder.fmul(a, b, flags=_FLAGS) for a, b in pairs]
+        total = reduce(partial(builder.fadd, flags=_FLAGS), products)
         return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", _FLOAT, _FLOAT(-0.0), total)
 
     return types.float32(left, right), emit
@@ -156,9 +161,13 @@ def at_least(_: Any, vector: Any, bar: Any) -> Any:
     """A bit for each lane that reaches `bar`, of at most 64 lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bars = _spread(context, builder, arguments[1], bar, vector)
-        reached = builder.fcmp_ordered(">=", arguments[0], bars)
-        return builder.zext(builder.bitcast(reached, ir.IntType(vector.size)), ir.IntType(64))
+        bits = ir.IntType(64)(0)
+        pairs = _operands(context, builder, signature, arguments, vector.lines)
+        for line, (values, bars) in enumerate(pairs):
+            reached = builder.bitcast(builder.fcmp_ordered(">=", values, bars), ir.IntType(LANES))
+            shifted = builder.shl(builder.zext(reached, bits.type), bits.type(LANES * line))
+            bits = builder.or_(bits, shifted)
+        return bits
 
     return types.uint64(vector, bar), emit
 
@@ -169,9 +178,9 @@ def _define(instruction: str, *operators: Callable[[Any, Any], Any]) -> None:
         kind = left if isinstance(left, Vector) else right
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            a = _spread(context, builder, arguments[0], left, kind)
-            b = _spread(context, builder, arguments[1], right, kind)
-            return getattr(builder, instruction)(a, b, flags=_FLAGS)
+            pairs = _operands(context, builder, signature, arguments, kind.lines)
+            operate = getattr(builder, instruction)
+            return _join(builder, (operate(a, b, flags=_FLAGS) for a, b in pairs))
 
         return kind(left, right), emit
 

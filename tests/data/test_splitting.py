@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from recsys import RecsysError, load, split
-from recsys.data.splitting import kfold
+from recsys.data.demo import demo
+from recsys.data.spec import SplitSpec
+from recsys.data.splitting import hold_out, kfold, resolve
 from recsys.data.synthetic import synthetic
 from tests.data.rows import pairs, rows, seconds
 
@@ -105,3 +107,10 @@ def test_a_random_split_keeps_the_events_of_a_pair_together():
 def test_too_little_data_to_split_is_said(write):
     with pytest.raises(RecsysError, match="Too little data"):
         split(load(write("user,item,time\na,x,1\nb,x,2\n")), "last")
+
+
+@pytest.mark.parametrize("kind", ["last", "time", "random"])
+def test_validation_is_cut_like_a_given_test_part(kind):
+    data = demo()
+    given = next(hold_out(data, SplitSpec(kind=kind), seed=0))
+    assert resolve(SplitSpec(), data, given).kind == kind

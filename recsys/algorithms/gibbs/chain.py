@@ -7,8 +7,8 @@ from recsys.algorithms.gibbs.prior import Prior
 from recsys.algorithms.gibbs.traits import Traits
 from recsys.arrays import Floats, Rows, Sparse, Times
 from recsys.data.interactions import Interactions
-from recsys.kernels.gibbs import Drawn, Given, draw_effects, draw_rows, measure, vectors
-from recsys.kernels.simd import width_of
+from recsys.kernels.gibbs import Drawn, Given, draw_effects, draw_rows, measure
+from recsys.kernels.simd import aligned, width_of
 from recsys.scorers.item_weights import row_of
 from recsys.scorers.posterior import Periods
 from recsys.workers import Workers, bands
@@ -32,7 +32,7 @@ class Members:
         self.counts, self.rank, self.firmness = np.diff(self.indptr), rank, firmness
         self.prior = Prior(traits, self.counts > 0, rank)
         size = len(self.counts)
-        start, normal, means, self.design = (vectors(size, rank) for _ in range(4))
+        start, normal, means, self.design = (aligned(size, rank) for _ in range(4))
         start[:, :rank] = 0.1 * context.rng.standard_normal((size, rank), np.float32)
         chi2, trust = np.ones((2, size), np.float32)
         self.rows = Drawn(self.prior.pull, normal, chi2, start, means, trust)

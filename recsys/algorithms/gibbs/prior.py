@@ -8,7 +8,7 @@ from scipy.linalg import blas, lapack
 
 from recsys.algorithms.gibbs.traits import Traits
 from recsys.arrays import Floats, Mask
-from recsys.kernels.gibbs import vectors
+from recsys.kernels.simd import aligned
 
 _FIRST_PENALTY = 30.0
 
@@ -27,7 +27,7 @@ class Prior:
         # In units of the ratings' deviation, and weak: the data soon outweigh it.
         self.scatter = 0.1 * np.sqrt(rank) * np.eye(rank)
         self.below = np.tri(rank, k=-1)
-        self.pull = vectors(len(rated), rank)
+        self.pull = aligned(len(rated), rank)
         self.precision = np.eye(rank + -rank % 4, self.pull.shape[1], dtype=np.float32)
         self.precision[:rank, :rank] *= 2 * np.sqrt(rank)
 
