@@ -84,6 +84,12 @@ def test_a_logarithmic_axis_gives_each_power_of_ten_the_same_room():
     assert {"0.01", "0.1", "1", "10", "100"} <= set(texts(svg))
 
 
+def test_the_best_point_of_a_crowd_is_named():
+    crowd = [Point("", "red", x, y / 50, named=False) for x in range(30) for y in range(1, 50)]
+    points = [Point("als:factors=4,reg=0.02", "red", 15, 0.01), *crowd]
+    assert points[0].label in texts(charts.scatter("Title", points, Axis(), Axis()))
+
+
 numbers = st.one_of(
     st.sampled_from([0.0, 1.0]), st.floats(-1e9, 1e9, width=32).map(lambda x: round(x, 9))
 )

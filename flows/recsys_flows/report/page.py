@@ -8,7 +8,6 @@ from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
-from markupsafe import Markup
 
 from recsys.data.sources import DEMO
 from recsys.redaction import redact
@@ -57,7 +56,8 @@ def _cells(table: Table) -> Iterator[list[tuple[str, float | None]]]:
 
 
 def _as_text(value: Any) -> Any:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    # Markup that the template made itself is a subclass, and must stay one.
+    return printable(value) if type(value) is str else value
 
 
 @cache

@@ -7,7 +7,6 @@ from math import ceil, floor, inf, log10
 from recsys_flows.report.charts.drawing import width
 
 _TICKS = 7
-_PADDING = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,11 +38,11 @@ class Axis:
 class Scale:
     """An axis over some values. `lay` gives it its place, once the labels' room is known."""
 
-    def __init__(self, axis: Axis, values: Iterable[float]) -> None:
+    def __init__(self, axis: Axis, values: Iterable[float], margin: float = 0.05) -> None:
         given = sorted(values)
         self.axis, self._log = axis, axis.log and given[0] > 0
         low, high = self._warp(given[0]), self._warp(given[-1])
-        padding = _PADDING * (high - low if high - low > 1e-4 * abs(high) else abs(high) or 1)
+        padding = margin * (high - low if high - low > 1e-4 * abs(high) else abs(high) or 1)
         self._low, self._high = low - padding * (given[0] != 0), high + padding
         self._start, self._end = 0.0, 1.0
         self.ticks = {value: axis.tick(value) for value in axis.ticks or self._round_values()}

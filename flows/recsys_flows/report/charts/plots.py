@@ -93,7 +93,9 @@ def lines(title: str, series: Sequence[Line], across: Axis, up: Axis) -> str:
 
 def scatter(title: str, points: Sequence[Point], across: Axis, up: Axis) -> str:
     """Earlier points place their labels first. One that finds no room keeps its tooltip."""
-    x, y = Scale(across, (p.x for p in points)), Scale(up, (p.y for p in points))
+    x = Scale(across, (point.x for point in points))
+    # The best point is the highest or the lowest, and the margin keeps room for its label.
+    y = Scale(up, (point.y for point in points), margin=0.12)
     plot = Plot(title, x, y, height=1.15 * _HEIGHT)
     room = plot.area._replace(top=TOP - 6, right=WIDTH - MARGIN, bottom=plot.area.bottom + 6)
     centres = [(x(point.x), y(point.y)) for point in points]

@@ -15,7 +15,7 @@ def section(evidence: Evidence) -> Section:
 def _against_floor(evidence: Evidence, metric: str) -> Figure:
     shown = evidence.shortlist(metric)
     rows = sorted((evidence.bar(r, metric) for r in shown), key=lambda b: -sign(metric) * b.value)
-    floor = next((result for result in shown if result.role == "floor"), None)
+    floor = next((r for r in shown if r.model == ("bias" if metric in ERRORS else "popular")), None)
     rule = Rule(f"floor: {floor.label}", floor.metrics[metric]) if floor else None
     caption = "On the test part, with 95% intervals."
     origin = 0.0
