@@ -191,7 +191,8 @@ def bayes() -> Iterator[Race]:
     for name, rank in (("ml-100k", 10),):
         peer = myfm(name, rank)
         ladder = (
-            (n, ours("bayes", name, factors=16, epochs=n)) for n in (10, 15, 20, 30, 40, 60, 100, 200)
+            (n, ours("bayes", name, factors=16, epochs=n))
+            for n in (10, 15, 20, 30, 40, 60, 100, 200)
         )
         sweeps, mine = first_to_reach(peer.quality(peer.run()), ladder)
         yield Race(f"`bayes` to its RMSE, {sweeps} sweeps", name, "myFM", 20, "RMSE", mine, peer)

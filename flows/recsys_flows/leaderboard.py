@@ -23,7 +23,12 @@ class Table(NamedTuple):
 def table(outcome: Outcome) -> Table:
     main = list(outcome.main_metrics.values())
     k = cutoff(outcome.objective) or 10
-    wanted = [outcome.main_metrics.get("ranker"), at("recall", k), at("coverage", k)]
+    wanted = [
+        outcome.objective,
+        outcome.main_metrics.get("ranker"),
+        at("recall", k),
+        at("coverage", k),
+    ]
     metrics = [
         metric
         for metric in dict.fromkeys([*wanted, outcome.main_metrics.get("predictor")])
@@ -72,7 +77,7 @@ def verdict(outcome: Outcome) -> str:
         floor_model = "popular" if use == "ranker" else "bias"
         floors = [r for r in outcome.results if r.model == floor_model and metric in r.metrics]
         if best.role == "floor":
-            text += ", so no personal model beats the floor here"
+            text += ", as no personal model beat this floor on the validation part"
         elif floors:
             text += f", against {floors[0].metrics[metric]:.3f} for {floors[0].label}"
             if floors[0].standing.get(metric) != "worse":
@@ -93,4 +98,6 @@ def _time(result: Result) -> str:
     if result.error:
         return "failed"
     seconds = result.metrics["fit_seconds"]
-    return f"{seconds:.2f} s" if seconds < 10 else f"{seconds:,.0f} s"
+    if seconds < 1:
+        return f"{max(1000 * seconds, 1):.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:,.0f} s"

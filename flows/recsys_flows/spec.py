@@ -165,7 +165,9 @@ class ExperimentSpec(BaseModel):
         import tomli_w
 
         changed = self.model_dump(mode="json", exclude_defaults=True, exclude_none=True)
-        return tomli_w.dumps({"format": self.format} | changed)
+        return tomli_w.dumps(
+            {"format": self.format} | {k: v for k, v in changed.items() if v != {}}
+        )
 
     @classmethod
     def of(cls, base: str | Path | None = None, /, **changes: Any) -> Self:

@@ -39,7 +39,7 @@ class ALS(Algorithm):
             rank=self.factors,
             epochs=self.epochs,
             spread=np.sqrt(sigma),
-            offset=mean if self.biases else 0.0,
+            mean=mean,
         )
 
 

@@ -50,10 +50,14 @@ def alternate(
     rank: int,
     epochs: int,
     spread: float = 0.0,
-    offset: float = 0.0,
+    mean: float | None = None,
 ) -> Factors:
-    """Solve for the users and the items in turn, starting from item vectors of length `spread`."""
+    """Solve for the users and the items in turn, starting from item vectors of length `spread`.
+
+    The ratings' `mean` is the model's offset. Without biases it is only the fallback.
+    """
     workers, bias_reg = context.workers, rule.bias_penalty()
+    offset, fallback = (mean or 0.0, None) if bias_reg < np.inf else (0.0, mean)
     users = _Unknowns.of(train.by_user, rule, rank, workers)
     items = _Unknowns.of(train.by_item, rule, rank, workers)
     start = context.rng.random((len(train.items), rank), np.float32) - np.float32(0.5)
@@ -70,7 +74,7 @@ def alternate(
 
     def model() -> Factors:
         sides = (Side(side.factors[:, :rank], side.bias) for side in (users, items))
-        return Factors(next(sides), next(sides), rule, offset)
+        return Factors(next(sides), next(sides), rule, offset, fallback)
 
     half_step(users, items, _STEPS)
     for epoch in range(1, epochs + 1):

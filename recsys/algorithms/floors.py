@@ -41,7 +41,7 @@ class Bias(Algorithm):
     def fit(self, train: Interactions, context: Context) -> Factors:
         mean, _ = mean_and_deviation(train)
         rule = Ridge(bias_reg=self.reg)
-        return alternate(train, rule, context, rank=0, epochs=self.epochs, offset=mean)
+        return alternate(train, rule, context, rank=0, epochs=self.epochs, mean=mean)
 
 
 class Popular(Algorithm):

@@ -81,6 +81,8 @@ class Factors(Scorer):
     items: Side
     rule: FoldIn
     offset: float = 0.0
+    fallback: float | None = None
+    """For a pair with an unknown user or item, where the offset and the biases would not do."""
 
     def __post_init__(self) -> None:
         same = self.users.factors.shape[1] == self.items.factors.shape[1]
@@ -94,6 +96,8 @@ class Factors(Scorer):
         scores = np.empty(len(user), np.float32)
         products(user, item, self.users.factors, self.items.factors, scores)
         scores += self.users.bias_at(user) + self.items.bias_at(item) + self.offset
+        if self.fallback is not None:
+            scores[(user < 0) | (item < 0)] = self.fallback
         return scores
 
     def scores(self, users: Rows) -> Floats:

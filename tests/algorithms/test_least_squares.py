@@ -46,6 +46,7 @@ def test_als_without_biases_converges_to_the_textbook_optimum_for_items_too():
     model, _ = fit("als", factors=2, reg=0.1, prior=0, biases=False, epochs=200)
     assert not model.offset
     assert not model.users.bias.any()
+    assert model.predict(*np.int32([[-1], [0]])) == pytest.approx(R[RATED].mean())
     for item, rated in enumerate(RATED.T):
         penalties = [0.1 * R[RATED].std() * rated.sum()] * 2
         expected = ridge(model.users.factors, R[:, item], rated, penalties)

@@ -33,10 +33,11 @@ def report(
     if out and (out.suffix.lower() not in (".html", ".htm") or out.is_dir()):
         raise RecsysError(f"Cannot write {out}: name a file that ends in .html.")
     history.open_store()
-    run_id = history.parent_of(history.run(run, name)).info.run_id
-    path = (out or cache() / "reports" / f"{run_id}.html").absolute()
+    found = history.parent_of(history.run(run, name)).info
+    # One page for each experiment, so that they do not pile up.
+    path = (out or cache() / "reports" / f"{found.experiment_id}.html").absolute()
     with atomic(path) as draft:
-        draft.write_bytes(history.artifact(run_id, PAGE))
+        draft.write_bytes(history.artifact(found.run_id, PAGE))
     print(plain(path), flush=True)
     if not out and _has_browser():
         webbrowser.open(path.as_uri())
