@@ -250,6 +250,18 @@ def test_runs_of_one_schedule_wait_for_each_other_and_can_be_cancelled(up, publi
     up.machine.run(RECSYS, "schedule", "remove", "queue")
 
 
+def test_with_two_runners_each_run_is_executed_once_and_alone(up, machine):
+    team = {"PREFECT_API_URL": f"{up.ui}/api", "MLFLOW_TRACKING_URI": up.mlflow_ui}
+    says(machine.start(RECSYS, "up", **team), "Ctrl-C")
+    add(up.machine, "shared", "--data", up.ratings)
+    for _ in range(2):
+        up.trigger("shared")
+    assert [state["type"] for state in up.endings("shared", 2)] == ["COMPLETED"] * 2
+    first, second = sorted(up.runs("shared"), key=lambda run: run["start_time"])
+    assert (first["run_count"], second["run_count"]) == (1, 1)
+    assert first["end_time"] < second["start_time"]
+
+
 def test_a_server_that_dies_is_started_again(up):
     [server] = up.prefect_servers()
     server.kill()

@@ -3,7 +3,6 @@
 import logging
 import sys
 from contextlib import suppress
-from typing import Any
 from uuid import UUID
 
 from recsys.errors import RecsysError
@@ -12,8 +11,8 @@ from recsys_flows.servers.connection import connected, prefect_api
 
 
 def execute(flow_run_id: UUID) -> None:
-    from prefect import State
     from prefect.client.orchestration import get_client
+    from prefect.client.schemas import SetStateStatus, StateType
     from prefect.exceptions import ObjectNotFound
     from prefect.flow_engine import run_flow
     from prefect.states import Failed, Pending
@@ -22,9 +21,10 @@ def execute(flow_run_id: UUID) -> None:
 
     # The run is gone if its schedule has just been paused or removed.
     with get_client(sync_client=True) as client, suppress(ObjectNotFound):
-        state: State[Any] | None = client.set_flow_run_state(flow_run_id, Pending()).state
-        if not state or not state.is_pending():
-            # Another runner was first, or is still on this schedule's last run.
+        # Another runner may have been first, or still be on this schedule's last run.
+        if client.read_flow_run(flow_run_id).state_type != StateType.SCHEDULED:
+            return
+        if client.set_flow_run_state(flow_run_id, Pending()).status != SetStateStatus.ACCEPT:
             return
         hold(flow_run_id)
         run = client.read_flow_run(flow_run_id)
