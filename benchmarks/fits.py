@@ -1,8 +1,6 @@
 """Fitting. Each side starts from three columns of row numbers and values."""
 
-import io
 from collections.abc import Iterable, Iterator
-from contextlib import redirect_stdout
 from functools import partial
 from typing import Any
 
@@ -15,7 +13,7 @@ from benchmarks.datasets import fresh, held_out, matrix, parts, rmse
 from benchmarks.race import THREADS, Race, Side
 from recsys.algorithms.surprise_baselines import trainset
 
-CASES = (("ml-1m", 64), ("dense 1M", 50), ("sparse 3M", 32), ("sparse 3M", 100))
+CASES = (("ml-1m", 64), ("dense 1M", 50), ("sparse 3M", 32), ("sparse 3M", 71))
 ALPHA, REG, EPOCHS = 4.0, 30.0, 15
 
 
@@ -121,8 +119,7 @@ def surprise_svd(name: str, rank: int) -> Side:
 
 
 def libmf(name: str, rank: int, reg: float, epochs: int) -> Side:
-    with redirect_stdout(io.StringIO()):
-        from libmf.mf import MF
+    from libmf.mf import MF
 
     def fit() -> Any:
         train = parts(name)[0]
@@ -151,7 +148,8 @@ def sgd_libmf() -> Iterator[Race]:
         tried = [libmf(name, rank, reg, 20) for reg in (0.03, 0.05, 0.08, 0.12)]
         target, peer = min((side.quality(side.run()), side) for side in tried)
         ladder = (
-            (n, ours("sgd", name, factors=rank, epochs=n)) for n in (2, 4, 6, 8, 10, 12, 14, 16)
+            (n, ours("sgd", name, factors=rank, epochs=n))
+            for n in (2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 24)
         )
         epochs, mine = first_to_reach(target, ladder)
         yield Race(

@@ -25,7 +25,7 @@ OURS = [name for name, kind in available().items() if kind.role == "model"]
 
 def least(work: Callable[[], Any]) -> float:
     """The better of two turns, unless one is long enough to hide any warming up."""
-    return first if (first := seconds(work)) > 5 else min(first, seconds(work))
+    return first if (first := seconds(work)) > 1.5 else min(first, seconds(work))
 
 
 def with_genres(data: Interactions) -> Interactions:

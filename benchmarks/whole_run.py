@@ -72,6 +72,7 @@ def servers_up(folder: str) -> Iterator[str]:
 
 def whole() -> Iterator[Race]:
     with TemporaryDirectory() as folder:
+        plain(folder)
         for name, goal in (("small 100K", 1), ("dense 1M", 2), ("10M", 5)):
             path = str(write_csv(name, folder))
             mine = partial(ours, folder, "--data", path, "--model", "sgd", "--model", "ials")
@@ -83,6 +84,7 @@ def demo() -> Iterator[Race]:
     with TemporaryDirectory() as folder:
         mine, race = Side(partial(ours, folder), len), partial(Race, data="demo", measure="models")
         empty = Side(partial(plain, folder), len)
+        empty.run()
         yield race("`recsys run`", peer_name="an empty flow", goal=1 / 1.5, ours=mine, peer=empty)
         with servers_up(folder) as address:
             empty = Side(partial(plain, folder, PREFECT_API_URL=address), len)

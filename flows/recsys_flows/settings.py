@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from recsys.home import home
 
@@ -26,6 +27,8 @@ DEFAULTS = {
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    # Left on, MLflow copies any uv project in the working folder into each logged model.
+    "MLFLOW_UV_AUTO_DETECT": "false",
     # The terminal is the CLI's. Prefect's UI still gets each run's whole log.
     "MLFLOW_DISABLE_AGENT_HINT": "true",
     "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
@@ -48,6 +51,7 @@ def configure() -> None:
     """Set up the environment of this process and its children. Safe to call again."""
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
+    _move_login_out_of_address()
     # Private, since Prefect's database holds the schedules' passwords.
     prefect_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     os.environ["PREFECT_HOME"] = str(prefect_folder())
@@ -108,3 +112,12 @@ def artifact_location(experiment: str) -> str | None:
     readable = re.sub(r"[^A-Za-z0-9]+", "-", experiment)[:40]
     digest = hashlib.sha256(experiment.encode()).hexdigest()[:8]
     return (artifact_root() / f"{readable}-{digest}").as_uri()
+
+
+def _move_login_out_of_address() -> None:
+    """MLflow's errors repeat a server's address, and Prefect stores errors as they are."""
+    address = urlsplit(os.environ.get(MLFLOW_URI, ""))
+    if address.scheme in ("http", "https") and address.username is not None:
+        os.environ[MLFLOW_URI] = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
+        os.environ["MLFLOW_TRACKING_USERNAME"] = unquote(address.username)
+        os.environ["MLFLOW_TRACKING_PASSWORD"] = unquote(address.password or "")

@@ -10,9 +10,6 @@ from recsys.data.features import features
 from recsys.data.interactions import Interactions
 from recsys.scorers.posterior import Posterior
 
-_PLENTY = 200_000
-"""Ratings from which longer vectors, and more directions, pay."""
-
 
 class Bayes(Algorithm):
     """Bayesian matrix factorization with attributes and time, by Gibbs sampling.
@@ -35,7 +32,7 @@ class Bayes(Algorithm):
 
     factors: int | None = param(
         None,
-        "The length of each vector, its bias included. By default 16, or 32 from 200,000 ratings.",
+        "The length of each vector, its bias included. By default 16, or 32 on plenty of ratings.",
         [8, 16, 32, 64],
         ge=1,
         le=128,
@@ -73,10 +70,11 @@ class Bayes(Algorithm):
 
     def suits(self, train: Interactions) -> bool:
         # A row costs about as much as 100 ratings.
-        return self.epochs * (len(train) + 100 * sum(train.shape)) <= 3e9
+        cost = self.epochs * (len(train) + 100 * sum(train.shape))
+        return cost <= min(1e9 + 200 * len(train), 3e9)
 
     def _rank(self, train: Interactions) -> int:
-        return self.factors or (32 if len(train) >= _PLENTY else 16)
+        return self.factors or (32 if _plenty(train) else 16)
 
     def _traits(self, train: Interactions, rng: np.random.Generator) -> tuple[Traits, Traits]:
         tables = (train.user_attributes, train.item_attributes) if self.attributes else (None, None)
@@ -88,4 +86,9 @@ class Bayes(Algorithm):
 
 
 def _directions(train: Interactions) -> int:
-    return 192 if len(train) >= _PLENTY else 64
+    return 192 if _plenty(train) else 64
+
+
+def _plenty(train: Interactions) -> bool:
+    """Longer vectors and more directions pay only with many ratings, in all and for each row."""
+    return len(train) >= max(200_000, 10 * sum(train.shape))

@@ -69,7 +69,7 @@ class Hybrid(Algorithm):
 
     def suits(self, train: Interactions) -> bool:
         # Each term scores every item for every user.
-        few = len(train.users) * len(train.items) <= 5e9 and len(train) <= 1.2e7
+        few = len(train.users) * len(train.items) <= 1e9 and len(train) <= 1.2e7
         return few and (not train.scale or Bayes().suits(train))
 
     def _terms(self, train: Interactions, context: Context) -> list[Term]:

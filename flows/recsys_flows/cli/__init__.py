@@ -21,7 +21,6 @@ from recsys_flows.cli import (
     up,
 )
 from recsys_flows.cli.output import ToStderr, say
-from recsys_flows.tracking import login
 
 app = typer.Typer(
     help="Find the best recommender for your ratings, see the evidence, and keep it fresh.",
@@ -58,7 +57,6 @@ def main() -> None:
     # Prefect would print each batch of logs that it cannot deliver, and bury the error itself.
     logging.raiseExceptions = False
     try:
-        login.take_out_of_address()
         settings.configure()
         app()
     except Exception as error:

@@ -14,6 +14,8 @@ from recsys.home import home
 from recsys_flows.settings import MLFLOW_PORT, MLFLOW_URI, PREFECT_PORT, PREFECT_URL, team_address
 
 HOST = "127.0.0.1"
+TRAINING_VIEW = "workflowType=machine_learning"
+"""Without this query, MLflow's UI opens in its view for language models."""
 
 
 @dataclass(frozen=True)
@@ -92,4 +94,4 @@ def flow_run_url(flow_run_id: UUID | str) -> str:
 
 
 def mlflow_run_url(experiment_id: str, run_id: str) -> str:
-    return f"{mlflow_ui()}/#/experiments/{experiment_id}/runs/{run_id}"
+    return f"{mlflow_ui()}/#/experiments/{experiment_id}/runs/{run_id}?{TRAINING_VIEW}"

@@ -23,7 +23,6 @@ from recsys.atomic import atomic
 from recsys.errors import RecsysError
 from recsys.recommender import Recommender
 from recsys_flows.fitting import code_digest
-from recsys_flows.settings import environment
 from recsys_flows.tracking.runs import PARENT
 
 OWNER, FLOW_RUN, BYTES = "recsys.home", "recsys.run", "recsys.bytes"
@@ -59,12 +58,8 @@ def log_model(run_id: str, folder: Path, name: str = "model") -> str:
     run, size = client.get_run(run_id), size_of(folder) + size_of(library)
     tags = {OWNER: owner(), FLOW_RUN: run.data.tags.get(PARENT, run_id), BYTES: str(size)}
     logged = client.create_logged_model(run.info.experiment_id, name, run_id, tags)
-    # Left on, MLflow copies any uv project in the working folder into the model. An input example
-    # would make it load each model once more.
-    with (
-        environment({"MLFLOW_UV_AUTO_DETECT": "false"}),
-        warnings.catch_warnings(action="ignore", category=UserWarning),
-    ):
+    # MLflow asks for an input example, which would make it load each model once more.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         info = Model.log(
             artifact_path=None,
             flavor=mlflow.pyfunc,
