@@ -7,6 +7,11 @@ from recsys.recommender import Recommender
 from recsys_flows.outcome import Use
 from recsys_flows.progress import log
 
+_FOR = {
+    "ranker": "to recommend with",
+    "predictor": "that predicts ratings. That takes data with ratings, and a model such as als",
+}
+
 
 def choose_model(use: Use, name: str | None, run: str | None) -> Recommender:
     """That in the folder or of the run `run`; else the champion; else the latest run's best."""
@@ -18,7 +23,7 @@ def choose_model(use: Use, name: str | None, run: str | None) -> Recommender:
     history.open_store()
     if not run and (champion := registry.champion(name or history.experiment(None).name)):
         if use not in champion.members:
-            raise RecsysError(f"The champion of {champion.name} has no model that is a {use}.")
+            raise RecsysError(f"The champion of {champion.name} has no model {_FOR[use]}.")
         member = champion.members[use]
         try:
             model = load_model(member.uri)
@@ -37,6 +42,6 @@ def choose_model(use: Use, name: str | None, run: str | None) -> Recommender:
             log.info("Using %s as it was tested, so without the held-out data.", result.label)
             return load_model(result.model_uri)
     if run_id != outcome.run_id or use not in outcome.served:
-        raise RecsysError(f"Run {run_id[:8]} has no model that is a {use}.")
+        raise RecsysError(f"Run {run_id[:8]} has no model {_FOR[use]}.")
     log.info("Using %s of run %s, refitted on all the data.", outcome.best[use], run_id[:8])
     return load_model(outcome.served[use])

@@ -52,6 +52,11 @@ class ModelSpec(BaseModel):
     def params(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    def seen_from(self, folder: Path) -> Self:
+        """With the path of its file, if it has one, taken as relative to `folder`."""
+        is_file = self.name.endswith(".py")
+        return self.model_copy(update={"name": str(folder / self.name)}) if is_file else self
+
 
 class ExperimentSpec(BaseModel):
     # An error must not repeat its input, which may be a URL with a password.
@@ -139,12 +144,7 @@ class ExperimentSpec(BaseModel):
 
     def absolute(self) -> Self:
         """The same spec, valid from any working folder."""
-        models = [
-            model.model_copy(update={"name": str(Path(model.name).absolute())})
-            if model.name.endswith(".py")
-            else model
-            for model in self.models
-        ]
+        models = [model.seen_from(Path.cwd()) for model in self.models]
         return self.model_copy(update={"data": self.data.absolute(), "models": models})
 
     def check(self) -> None:
@@ -173,16 +173,15 @@ class ExperimentSpec(BaseModel):
     def of(cls, base: str | Path | None = None, /, **changes: Any) -> Self:
         """A preset or a TOML file, if one is given, with `changes`: data={"source": "a.csv"}."""
         fields = _read(base) if base else {}
-        if "source" in changes.get("data", {}):
-            # Another file's test part and columns do not describe this one.
-            for key in ("test", "items", "users", "columns"):
-                fields.get("data", {}).pop(key, None)
         for key, change in changes.items():
             fields[key] = fields.get(key, {}) | change if isinstance(change, dict) else change
         try:
-            return cls(**fields)
+            spec = cls(**fields)
         except ValidationError as error:
             raise _in_one_line(error, f" in {base}" if base else "") from None
+        if base and "models" not in changes:
+            spec.models[:] = (model.seen_from(Path(base).parent) for model in spec.models)
+        return spec
 
 
 def presets() -> list[str]:
@@ -213,7 +212,8 @@ def _value(text: str) -> Any:
     if text.startswith("[") and text.endswith("]"):
         return [_value(part.strip()) for part in text[1:-1].split(",")]
     with suppress(ValueError):
-        return json.loads(text)
+        # TOML, in which a run logs its spec, has no null.
+        return "auto" if text == "null" else json.loads(text)
     return text
 
 

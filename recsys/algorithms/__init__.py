@@ -42,12 +42,13 @@ def find(name: str) -> type[Algorithm]:
 
 
 def create(name: str, /, **params: Any) -> Algorithm:
+    """A parameter that is "auto" gets its default."""
     kind = find(name)
     for key in params:
         if key not in kind.model_fields:
             raise unknown(f"{kind.name} parameter", key, kind.model_fields)
     try:
-        return kind(**params)
+        return kind(**{key: value for key, value in params.items() if value != "auto"})
     except ValidationError as error:
         problem = error.errors()[0]
         given = f" {problem['loc'][0]}={problem['input']}" if problem["loc"] else ""

@@ -50,6 +50,9 @@ class SurpriseFactorization(Algorithm):
     def memory(self, train: Interactions) -> float:
         return BYTES_PER_RATING * len(train) + 2 * super().memory(train)
 
+    def suits(self, train: Interactions) -> bool:
+        return len(train) <= 20_000_000
+
     def fit(self, train: Interactions, context: Context) -> Factors:
         data = trainset(train)
         fitted = self.estimator(

@@ -174,5 +174,5 @@ def test_implicit_feedback_has_a_ranker_and_no_predictor(shop):
     pd.read_csv(shop.file)[["user", "item"]].to_csv(shop.file, index=False)
     assert shop.retrain("popular", split={"kind": "kfold", "folds": 2}) == "promoted popular"
     assert shop.retrain("moody", split={"kind": "kfold", "folds": 2}) == "promoted moody"
-    with pytest.raises(RecsysError, match="no model that is a predictor"):
+    with pytest.raises(RecsysError, match="no model that predicts ratings"):
         shop.command("predict", "0", "i0")

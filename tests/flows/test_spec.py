@@ -81,3 +81,14 @@ def test_a_mistake_in_a_file_is_named(tmp_path, text, message):
     (tmp_path / "spec.toml").write_text(text)
     with pytest.raises(RecsysError, match=message):
         ExperimentSpec.of(tmp_path / "spec.toml")
+
+
+def test_a_models_file_is_relative_to_the_spec(tmp_path):
+    (tmp_path / "spec.toml").write_text('models = ["mine.py:factors=3", "als"]')
+    names = [model.name for model in ExperimentSpec.of(tmp_path / "spec.toml").models]
+    assert names == [str(tmp_path / "mine.py"), "als"]
+
+
+def test_a_sweep_can_include_a_parameters_default():
+    assert labels("ials:reg=[auto,5]") == ["ials:reg=auto", "ials:reg=5"]
+    assert '"auto"' in ExperimentSpec(models=["svd:energy=[null,0.5]"]).to_toml()

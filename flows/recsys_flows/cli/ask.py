@@ -132,7 +132,7 @@ def _ids(given: list[str] | None) -> list[str] | None:
     for entry in given:
         if entry.startswith("@"):
             ids += Path(entry[1:]).expanduser().read_text(encoding="utf-8-sig").splitlines()
-        elif Path(entry).suffix and Path(entry).is_file():
+        elif entry.lower().endswith((".txt", ".csv")):
             raise RecsysError(f"To read the ids in the file {entry}, write @{entry}.")
         else:
             ids += entry.split(",")
