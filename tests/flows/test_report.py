@@ -386,7 +386,7 @@ def test_no_secret_of_a_url_is_on_the_page(plays):
 @slow
 def test_a_floor_that_wins_is_said_to(tasteless):
     assert re.search(
-        r"(mean|bias) predicts ratings best.*beats the floor", tasteless.text("header")
+        r"(mean|bias) predicts ratings best.*beat this floor", tasteless.text("header")
     )
 
 
