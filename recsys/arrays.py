@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules."""
+"""Names for the kinds of array that pass between modules, and one way to derive a matrix."""
 
 from typing import TypeAlias
 
@@ -15,3 +15,9 @@ Times: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = csr_array
 """float32 values, sorted indices. A stored zero is a rating of zero, not a gap."""
+
+
+def with_values(matrix: Sparse, values: np.ndarray) -> Sparse:
+    """The same entries with other values."""
+    entries = np.asarray(values, np.float32), matrix.indices, matrix.indptr
+    return csr_array(entries, shape=matrix.shape)

@@ -2,7 +2,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from recsys.algorithms.base import SIGNAL, Algorithm, Between, Context, param
-from recsys.arrays import Floats, Mask, Sparse
+from recsys.arrays import Floats, Mask, Sparse, with_values
 from recsys.data.interactions import Interactions
 from recsys.errors import RecsysError, TooLargeError
 from recsys.kernels.sparse_product import times
@@ -12,7 +12,6 @@ from recsys.scorers.item_weights import (
     Table,
     ThroughUsers,
     Weights,
-    with_values,
 )
 from recsys.scorers.signal import Signal, SignalKind
 from recsys.workers import Workers

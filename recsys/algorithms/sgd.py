@@ -2,11 +2,10 @@ from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from recsys.algorithms.als import mean_and_deviation
 from recsys.algorithms.base import Algorithm, Between, Context, Epoch, param
-from recsys.arrays import Floats, Rows, Sparse
+from recsys.arrays import Floats, Rows, Sparse, with_values
 from recsys.data.interactions import Interactions
 from recsys.errors import RecsysError
 from recsys.kernels.descent import Step, deal, descend
@@ -116,7 +115,7 @@ def _full_batch(ratings: Sparse, context: Context) -> Pass:
         products(user, item, p, q, scores)
         error = ratings.data - step.offset - user_bias[user] - item_bias[item] - scores
         pull = step.absolute * np.sign(error) if step.absolute else error
-        pulls = csr_array((pull, ratings.indices, ratings.indptr), shape=ratings.shape)
+        pulls = with_values(ratings, pull)
         sums = [(pulls @ q, pulls.sum(axis=1)), (pulls.T @ p, pulls.sum(axis=0))]
         for factors, bias, (on_factors, on_bias), n in zip(
             (p, q), (user_bias, item_bias), sums, counts, strict=True

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.arrays import Floats, Mask, Rows, Sparse, Times
+from recsys.arrays import Floats, Mask, Rows, Sparse, Times, with_values
 from recsys.kernels.sparse_product import times
 from recsys.scorers.base import Scorer
 from recsys.scorers.signal import Signal
@@ -170,12 +170,6 @@ def from_whole_rows(scorer: Scorer, user: Rows, item: Rows) -> Floats:
         scores = scorer.scores(users[start : start + size])
         found[known[pairs]] = scores[row[pairs] - start, item[known[pairs]]]
     return found
-
-
-def with_values(matrix: Sparse, values: np.ndarray) -> Sparse:
-    """The same entries with other values."""
-    entries = np.asarray(values, np.float32), matrix.indices, matrix.indptr
-    return csr_array(entries, shape=matrix.shape)
 
 
 def row_of(matrix: Sparse) -> Rows:

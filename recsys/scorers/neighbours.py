@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from recsys.arrays import Floats, Rows, Sparse, Times
+from recsys.arrays import Floats, Rows, Sparse, Times, with_values
 from recsys.kernels.top import Barred, Lists
 from recsys.scorers.base import Scorer
 from recsys.scorers.factors import Factors
@@ -19,7 +18,7 @@ def residuals(ratings: Sparse, baseline: Factors) -> Sparse:
     """What is left of each rating after the mean and the two biases."""
     left = ratings.data - baseline.items.bias[ratings.indices]
     left -= (baseline.users.bias + baseline.offset).repeat(np.diff(ratings.indptr))
-    return csr_array((left, ratings.indices, ratings.indptr), shape=ratings.shape)
+    return with_values(ratings, left)
 
 
 @dataclass(frozen=True, eq=False)

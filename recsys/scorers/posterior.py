@@ -7,12 +7,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Rows, Sparse, Times
+from recsys.arrays import Floats, Rows, Sparse, Times, with_values
 from recsys.kernels.sparse_product import times
 from recsys.kernels.top import Barred, Lists
 from recsys.scorers.base import Scorer
 from recsys.scorers.factors import Factors, FoldIn, Side
-from recsys.scorers.item_weights import with_values
 from recsys.scorers.stored import Stored
 
 

@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.arrays import Floats, Sparse
+from recsys.arrays import Floats, Sparse, with_values
 from recsys.data.interactions import Interactions
 from recsys.scorers.stored import Stored
 
@@ -41,6 +41,6 @@ class Signal(Stored):
         """The weights of the entries of `matrix`, less those that have none."""
         weights = self.weights(matrix.data)
         if (keep := weights > 0).all():
-            return csr_array((weights, matrix.indices, matrix.indptr), shape=matrix.shape)
+            return with_values(matrix, weights)
         indptr = np.r_[np.int32(0), np.cumsum(keep, dtype=np.int32)][matrix.indptr]
         return csr_array((weights[keep], matrix.indices[keep], indptr), shape=matrix.shape)

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csr_array
 
-from recsys.arrays import Floats, Rows, Sparse
+from recsys.arrays import Floats, Rows, Sparse, with_values
 from recsys.kernels.nearest import nearest
 from recsys.kernels.sparse_rows import csr
 from recsys.scorers.stored import Stored
@@ -25,7 +25,7 @@ def cosines(rows: Sparse, row: int) -> Floats:
 
 
 def _squared(matrix: Sparse) -> Sparse:
-    return csr_array((np.square(matrix.data), matrix.indices, matrix.indptr), matrix.shape)
+    return with_values(matrix, np.square(matrix.data))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from recsys.arrays import Doubles, Floats, Mask, Rows, Sparse, Times
+from recsys.arrays import Doubles, Floats, Mask, Rows, Sparse, Times, with_values
 from recsys.data.interactions import Interactions
 from recsys.kernels.blend import add_successions
 from recsys.scorers.blend import Present, Recent, Term
 from recsys.scorers.factors import Factors, Side
-from recsys.scorers.item_weights import ItemWeights, Table, row_of, with_values
+from recsys.scorers.item_weights import ItemWeights, Table, row_of
 from recsys.scorers.signal import Signal
 
 _FADING = np.exp(-np.arange(1, 31, dtype=np.float32) / 10)
