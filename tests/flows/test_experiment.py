@@ -183,3 +183,26 @@ def test_a_failure_gives_an_exit_status_and_leaves_the_working_folder_empty(tmp_
     assert json.loads(done.stdout)["winner"] == "popular"
     assert "Traceback" not in done.stderr
     assert not [*machine.folder.iterdir(), *machine.user_home.glob(".prefect")]
+
+
+def test_a_run_survives_another_that_records_the_same_data_in_the_same_instant(client):
+    from mlflow.entities import DatasetInput
+    from mlflow.store.tracking.dbmodels.models import SqlDataset
+    from sqlalchemy import event
+
+    rivals = []
+
+    def get_there_first(mapper, connection, row):
+        if not rivals:
+            rivals.append(client.create_run(row.experiment_id).info.run_id)
+            client.log_inputs(rivals[0], [DatasetInput(row.to_mlflow_entity())])
+
+    event.listen(SqlDataset, "before_insert", get_there_first)
+    try:
+        outcome = run(name="same-instant", models=["popular"])
+    finally:
+        event.remove(SqlDataset, "before_insert", get_there_first)
+    ours, theirs = (
+        client.get_run(each).inputs.dataset_inputs for each in (outcome.run_id, *rivals)
+    )
+    assert [each.dataset for each in ours] == [theirs[0].dataset]

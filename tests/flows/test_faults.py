@@ -160,7 +160,8 @@ def test_four_runs_start_at_once_on_an_empty_home(tmp_path):
         Shop(machine.folder)
         command = RECSYS, "run", "--data=data.csv", "--model=moody.py"
         four = [machine.start(*command) for _ in range(4)]
-        assert [process.wait() for process in four] == [0] * 4, [p.output() for p in four]
+        for process in four:
+            assert process.wait() == 0, process.output()
         statuses = mlflow_rows(machine, "select status, count(*) from runs group by status")
         assert statuses == [("FINISHED", 4 * (1 + 3))]
         # For validation, for the test and for serving: each was fitted once, and shared.

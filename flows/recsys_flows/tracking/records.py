@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput
+from mlflow.exceptions import MlflowException
 
 from recsys.data.preparing import Prepared
 from recsys.evaluation.protocol import Evaluation
@@ -95,4 +96,11 @@ def log_outcome(outcome: Outcome) -> None:
 def _log_dataset(run_id: str, spec: ExperimentSpec, prepared: Prepared) -> None:
     source = json.dumps({"uri": spec.model_dump(mode="json")["data"]["source"]})
     dataset = Dataset(spec.data.name, prepared.data_fingerprint, "local", source)
-    MlflowClient().log_inputs(run_id, [DatasetInput(dataset)])
+    client, inputs = MlflowClient(), [DatasetInput(dataset)]
+    try:
+        client.log_inputs(run_id, inputs)
+    except MlflowException as error:
+        # MLflow looks for the data set, then inserts it. Another run may come in between.
+        if error.error_code != "BAD_REQUEST":
+            raise
+        client.log_inputs(run_id, inputs)
