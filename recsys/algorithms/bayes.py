@@ -77,7 +77,9 @@ class Bayes(Algorithm):
         return self.factors or (32 if _plenty(train) else 16)
 
     def _traits(self, train: Interactions, rng: np.random.Generator) -> tuple[Traits, Traits]:
-        tables = (train.user_attributes, train.item_attributes) if self.attributes else (None, None)
+        tables = (
+            (train.user_attributes, train.item_descriptions) if self.attributes else (None, None)
+        )
         when, count = eras(train) if self.time else (None, None), _directions(train)
         return (
             traits(train.by_user, features(tables[0], train.users), when[0], count, rng),

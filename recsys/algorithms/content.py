@@ -38,7 +38,7 @@ class Content(Algorithm):
     reg: float = param(2.0, "The penalty on a term's share of the bias.", Between(0.1, 30.0), ge=0)
 
     def suits(self, train: Interactions) -> bool:
-        return train.item_attributes is not None and not train.item_attributes.empty
+        return train.item_descriptions is not None and not train.item_descriptions.empty
 
     def check(self, train: Interactions) -> None:
         if not self.suits(train):
@@ -49,7 +49,7 @@ class Content(Algorithm):
         super().check(train)
 
     def fit(self, train: Interactions, context: Context) -> Scorer:
-        vectors, seen = features(train.item_attributes, train.items), train.by_user
+        vectors, seen = features(train.item_descriptions, train.items), train.by_user
         if not vectors[np.unique(seen.indices)].nnz:
             raise RecsysError(
                 "content found no label, word or number that a rated item shares with another. "

@@ -86,7 +86,7 @@ class Hybrid(Algorithm):
             rater, sigma = _RATER.fit(train, context).mean, mean_and_deviation(train)[1]
             terms.append(Term("bayes", rater, 0.7, sigma))
             terms.append(Term("ials_liked", ImplicitALS(signal="liked").fit(train, context), 0.0))
-        if (vectors := features(train.item_attributes, train.items)).nnz:
+        if (vectors := features(train.item_descriptions, train.items)).nnz:
             alike = ItemWeights(seen, Signal.of("liked", train), Cosines(vectors))
             terms.append(Term("attributes", alike, 0.1))
         if context.split.kind == "cold-items":

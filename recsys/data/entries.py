@@ -1,7 +1,7 @@
 """Rows between reading and `Interactions`, while they are being cleaned."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from recsys.arrays import Mask, Rows
 from recsys.data.ids import IdIndex
 from recsys.data.interactions import Feedback, Interactions
+from recsys.data.tags import Tags
 
 _BLOCK = 1 << 15
 
@@ -48,10 +49,13 @@ class Entries:
         listed = attributes["item"].index if "item" in attributes else []
         users, items = self._renumber("user", []), self._renumber("item", listed)
         user, item, value = (self.columns[name] for name in ("user", "item", "value"))
-        return Interactions(
+        data = Interactions(
             *(users, items, user, item, value, self.feedback, self.columns.get("time")),
             user_attributes=attributes.get("user"),
             item_attributes=attributes.get("item"),
+        )
+        return (
+            replace(data, tags=Tags.of(attributes["tags"], data)) if "tags" in attributes else data
         )
 
     def _renumber(self, role: str, listed: Any) -> IdIndex:

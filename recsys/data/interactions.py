@@ -13,6 +13,7 @@ from scipy.sparse import coo_array
 
 from recsys.arrays import Floats, Mask, Rows, Sparse, Times
 from recsys.data.ids import IdIndex
+from recsys.data.tags import Tags
 
 Feedback = Literal["ratings", "implicit"]
 
@@ -50,6 +51,7 @@ class Interactions:
     time: Times | None = None
     user_attributes: pd.DataFrame | None = None
     item_attributes: pd.DataFrame | None = None
+    tags: Tags | None = None
 
     def __post_init__(self) -> None:
         for column in (self.user, self.item, self.value, self.time):
@@ -98,15 +100,22 @@ class Interactions:
         return list(self.item_attributes["title"].reindex(self.items.ids).fillna(""))
 
     @cached_property
+    def item_descriptions(self) -> pd.DataFrame | None:
+        """The item attributes, with the users' tags as one more."""
+        if self.item_attributes is None or self.tags is None:
+            return self.item_attributes
+        return self.item_attributes.assign(tags=self.tags.by_item())
+
+    @cached_property
     def fingerprint(self) -> str:
-        """Changes with any id, value, time or attribute."""
+        """Changes with any id, value, time, attribute or tag."""
         digest = hashlib.sha256(self.feedback.encode())
         for index in (self.users, self.items):
             digest.update(json.dumps(index.ids.tolist()).encode())
         for column in (self.user, self.item, self.value, self.time):
             if column is not None:
                 digest.update(np.ascontiguousarray(column).data)
-        for table in (self.user_attributes, self.item_attributes):
+        for table in (self.user_attributes, self.item_attributes, self.tags and self.tags.uses):
             if table is not None:
                 digest.update(pd.util.hash_pandas_object(table).to_numpy().data)
         return digest.hexdigest()[:16]
@@ -124,9 +133,8 @@ class Interactions:
         users, user = _compact(self.users, self.user[keep], self.users.rows([]))
         items, item = _compact(self.items, self.item[keep], self.items.rows(listed))
         time = None if self.time is None else self.time[keep]
-        return replace(
-            self, users=users, items=items, user=user, item=item, value=self.value[keep], time=time
-        )
+        kept = replace(self, users=users, items=items, user=user, item=item, value=self.value[keep])
+        return replace(kept, time=time, tags=self.tags and self.tags.select(keep, time))
 
     def to_frame(self) -> pd.DataFrame:
         """Columns `user`, `item`, `value` and, where there are times, `time`."""

@@ -112,19 +112,20 @@ class _Opener:
 
 
 def _attributes(opener: _Opener, entries: Entries, notes: Notes) -> dict[str, pd.DataFrame]:
-    """A file that the user named must be readable. One found beside the ratings need not."""
-    found = {}
+    """Of `item`, `user` and `tags`. A file found beside the ratings need not be readable."""
+    source = opener.inputs["source"]
+    found = {"tags": source.tags.uses} if isinstance(source, Interactions) and source.tags else {}
     for role in ("item", "user"):
         if f"{role}s" in opener.inputs:
             found[role] = _matching(list(opener.tables(f"{role}s")), role, opener, entries, notes)
-        elif (own := getattr(opener.inputs["source"], f"{role}_attributes", None)) is not None:
+        elif (own := getattr(source, f"{role}_attributes", None)) is not None:
             found[role] = own
         else:
             try:
                 if tables := opener.beside(f"{role}s"):
                     found[role] = _matching(tables[:1], role, opener, entries, notes)
                 if role == "item" and role in found and (tables := opener.beside("tags")):
-                    found[role] = found[role].assign(tags=read_tags(tables, opener.spec, notes))
+                    found["tags"] = read_tags(tables, opener.spec, notes)
             except RecsysError as error:
                 notes.say(f"Left out a file that lies beside the ratings. {error}")
     return found

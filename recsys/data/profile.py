@@ -3,9 +3,11 @@
 from datetime import UTC, datetime, timedelta
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from recsys.data.ids import IdIndex
 from recsys.data.interactions import Feedback, Interactions
 
 _MOST_BARS = 21
@@ -83,8 +85,8 @@ def profile(data: Interactions) -> Profile:
         items=items,
         first_time=None if data.time is None else _moment(data.time.min()),
         last_time=None if data.time is None else _moment(data.time.max()),
-        user_attributes=_missing(data, "user"),
-        item_attributes=_missing(data, "item"),
+        user_attributes=_missing(data.user_attributes, data.users),
+        item_attributes=_missing(data.item_descriptions, data.items),
     )
     return facts.model_copy(update={"findings": _findings(facts)})
 
@@ -136,9 +138,8 @@ def _moment(milliseconds: int) -> datetime:
     return epoch + timedelta(milliseconds=min(max(int(milliseconds), -6.2e13), 2.5e14))
 
 
-def _missing(data: Interactions, role: str) -> dict[str, float]:
-    table, ids = getattr(data, f"{role}_attributes"), getattr(data, f"{role}s").ids
-    return {} if table is None else table.reindex(ids).isna().mean().to_dict()
+def _missing(table: pd.DataFrame | None, index: IdIndex) -> dict[str, float]:
+    return {} if table is None else table.reindex(index.ids).isna().mean().to_dict()
 
 
 def _findings(facts: Profile) -> list[str]:

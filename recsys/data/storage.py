@@ -1,6 +1,7 @@
 """`Interactions` as a folder of arrays that processes share through the page cache."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from pyarrow import parquet
 
 from recsys.data.ids import IdIndex
 from recsys.data.interactions import Feedback, Interactions
+from recsys.data.tags import Tags
 
 
 def write(data: Interactions, folder: Path) -> None:
@@ -21,15 +23,19 @@ def write(data: Interactions, folder: Path) -> None:
     for name in ("user_attributes", "item_attributes"):
         if (table := getattr(data, name)) is not None:
             table.to_parquet(folder / f"{name}.parquet", index=True)
+    if data.tags:
+        data.tags.uses.to_parquet(folder / "tags.parquet")
 
 
 def read(folder: Path, feedback: Feedback) -> Interactions:
     def index(name: str) -> IdIndex:
         return IdIndex(parquet.ParquetFile(folder / f"{name}.parquet").read()["id"].to_numpy())
 
-    arrays = {path.stem: mapped(path) for path in folder.glob("*.npy")}
-    tables = {path.stem: pd.read_parquet(path) for path in folder.glob("*_attributes.parquet")}
-    return Interactions(index("users"), index("items"), feedback=feedback, **arrays, **tables)
+    fields: dict[str, Any] = {path.stem: mapped(path) for path in folder.glob("*.npy")}
+    fields |= {path.stem: pd.read_parquet(path) for path in folder.glob("*_attributes.parquet")}
+    if (folder / "tags.parquet").exists():
+        fields["tags"] = Tags(pd.read_parquet(folder / "tags.parquet"))
+    return Interactions(index("users"), index("items"), feedback=feedback, **fields)
 
 
 def mapped(path: Path) -> np.ndarray:

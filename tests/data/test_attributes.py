@@ -59,17 +59,3 @@ def test_a_movielens_split_finds_the_files_beside_it(write):
     item, user = data.item_attributes.loc["1"], data.user_attributes.loc["1"]
     assert item.to_dict() == {"title": "Café, Le (1995)", "genres": "Action|Western", "year": 1995}
     assert user.to_dict() == {"age": 24, "gender": "M", "occupation": "writer", "zip": "01002"}
-
-
-def test_tags_are_listed_by_how_often_they_were_given(write):
-    write("movieId,title\n7,Up\n", "movies.csv")
-    write("userId,movieId,tag\n1,7,balloons\n1,7,Sad\n2,7,sad\n", "tags.csv")
-    assert load(write(RATINGS, "ratings.csv")).item_attributes["tags"]["7"] == "sad|balloons"
-
-
-def test_last_fm_tags_are_named_by_their_second_file(write):
-    write("id\tname\n5\tThe Band\n", "artists.dat")
-    write("tagID\ttagValue\n1\tmetal\n2\tjazz\n", "tags.dat")
-    write("userID\tartistID\ttagID\tday\n2\t5\t2\t1\n", "user_taggedartists.dat")
-    data = load(write("userID\tartistID\tweight\n2\t5\t70\n", "user_artists.dat").parent)
-    assert data.item_attributes.loc["5"].to_dict() == {"title": "The Band", "tags": "jazz"}

@@ -14,6 +14,7 @@ from recsys.data.reading.names import ROLE_NAMES, TITLE_NAMES, candidates, plain
 from recsys.data.reading.numbering import without_point_zero
 from recsys.data.reading.numbers import Numbers, is_number
 from recsys.data.reading.table import Batch, Table, as_cells
+from recsys.data.reading.times import NO_TIME, time_reader
 from recsys.data.spec import DataSpec, parse_columns
 from recsys.errors import RecsysError
 
@@ -35,7 +36,8 @@ _LABELS = ("genres", "tags", "categories")
 _MISSING = r"|n/?a|nan|null|none|\\n|-|-?inf|#n/a|#[a-z/0]+[!?]|\(no genres listed\)"
 _TOTAL = r"(?i)(grand )?totals?:?|sum|`+"
 _CURRENCIES = "$€£¥ "
-_MOST_TAGS = 20
+_TAG_NAMES = {role: ROLE_NAMES[role] for role in ("item", "user", "time")}
+_TAG_NAMES |= {"tag": ["tags?", "tagid"], "name": ["tagvalue"]}
 
 
 def read_attributes(table: Table, role: str, spec: DataSpec, notes: Notes) -> pd.DataFrame:
@@ -63,24 +65,27 @@ def read_attributes(table: Table, role: str, spec: DataSpec, notes: Notes) -> pd
     return frame[~ids.duplicated(keep="last")].sort_index()
 
 
-def read_tags(tables: Iterable[Table], spec: DataSpec, notes: Notes) -> pd.Series:
-    """Each item's most frequent tags. Last.fm numbers its tags, and names them in a second file."""
+def read_tags(tables: Iterable[Table], spec: DataSpec, notes: Notes) -> pd.DataFrame:
+    """Who gave which item which tag, and when. Last.fm names its tags in a second file."""
     uses, names = None, None
     for table in (_with_header(table, "item") for table in tables if any(table.sample)):
         header = table.header or []
-        item, tag = candidates(header, ROLE_NAMES["item"]), candidates(header, ["tags?", "tagid"])
-        if item and tag:
-            uses = _as_text(table, [item[0], tag[0]], spec, notes).set_axis(["id", "tag"], axis=1)
-            notes.say(f"In {table.name}, took {table.label(tag[0])} as the items' tags.")
-        elif tag and (value := candidates(header, ["tagvalue"])):
-            names = _as_text(table, [tag[0], value[0]], spec, notes).set_index(tag[0])[value[0]]
+        at = {role: c[0] for role, known in _TAG_NAMES.items() if (c := candidates(header, known))}
+        if "tag" not in at:
+            continue
+        text = _as_text(table, list(at.values()), spec, notes).set_axis(list(at), axis=1)
+        if "item" in at:
+            uses = text.reindex(columns=["user", "item", "tag"], fill_value="").assign(time=NO_TIME)
+            if "time" in at:
+                cells = pa.array(np.asarray(text["time"]), pa.string())
+                uses["time"] = time_reader(table, at["time"], spec.dates)(cells)
+            notes.say(f"In {table.name}, took {table.label(at['tag'])} as the items' tags.")
+        elif "name" in at:
+            names = dict(zip(text["tag"], text["name"], strict=True))
     if uses is None:
         raise RecsysError("The tags have no item column or no tag column.")
-    tags = uses["tag"] if names is None else uses["tag"].map(names.to_dict())
-    uses = uses.assign(tag=tags.str.lower().str.replace("|", " ").replace("", None)).dropna()
-    counts = uses.groupby(["id", "tag"]).size().sort_values(ascending=False, kind="stable")
-    top = counts.groupby("id").head(_MOST_TAGS).reset_index()
-    return (top["tag"] + "|").groupby(top["id"]).sum().str[:-1].rename_axis(None)
+    tags = uses["tag"] if names is None else uses["tag"].map(names)
+    return uses.assign(tag=tags.str.lower().str.replace("|", " ").replace("", None)).dropna()
 
 
 def _with_header(table: Table, role: str) -> Table:
