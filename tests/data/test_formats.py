@@ -234,3 +234,20 @@ def test_a_pipe_is_refused_since_it_cannot_be_read_twice(tmp_path):
 
 def test_binary_ids_are_spelt_in_hexadecimal():
     assert rows(load(pd.DataFrame({"user": [b"\xff\x01"], "item": [1]}))) == [("ff01", "1", 1)]
+
+
+def test_malformed_json_lines_can_be_skipped_and_are_counted(write, said):
+    lines = '{"user": 1, "item": 2}\n{"user": 1,\n\n{"user": 3, "item": 4}\n{"user": 5, "it'
+    data = load(write(lines, "log.jsonl"), skip_bad_rows=True)
+    assert set(data.users.ids) == {"1", "3"}
+    assert "Dropped 2 bad row(s). The first is in log.jsonl, record 2: it is malformed" in said()
+
+
+def test_a_json_array_that_is_cut_short_is_refused_even_when_rows_may_be_skipped(write):
+    with pytest.raises(RecsysError, match=r"Cannot read cut\.json"):
+        load(write('[{"user": 1, "item": 2},\n{"user": 5, "it', "cut.json"), skip_bad_rows=True)
+
+
+def test_a_whole_json_array_reads_the_same_when_rows_may_be_skipped(write):
+    path = write('[\n{"user": 1, "item": 2},\n{"user": 5,\n "item": 3}\n]', "whole.json")
+    assert load(path, skip_bad_rows=True).fingerprint == load(path).fingerprint

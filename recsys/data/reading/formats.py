@@ -3,7 +3,7 @@
 import csv
 import glob
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -39,7 +39,7 @@ def open_table(path: Path, spec: DataSpec, scratch: Callable[[], Path]) -> Table
     encoding = spec.encoding or encoding_of(path)
     path = as_utf8(path, encoding, scratch)
     is_json = re.match(rb'(.*\n)?\s*(\[\s*)?\{\s*["}]', first_bytes(path))
-    table = _json(path) if is_json else read_delimited(path, given)
+    table = _json(path, spec.skip_bad_rows) if is_json else read_delimited(path, given)
     if encoding.lower().startswith("utf") or spec.encoding:
         return table
     return _remarked(table, f"Read {path.name} as {encoding} text. --encoding names another.")
@@ -74,14 +74,18 @@ def _array(series: pd.Series) -> pa.Array:
 
 
 def _typed(
-    name: str, header: list[str], batches: Callable[[list[int], int], Iterable[list[pa.Array]]]
+    name: str,
+    header: list[str],
+    batches: Callable[[list[int], int], Iterable[list[pa.Array]]],
+    batch: Callable[[list[pa.Array], Sequence[int]], Batch] = Batch,
+    unit: str = "row",
 ) -> Table:
     """A table whose format knows its columns. `batches` takes the wanted ones and a row count."""
 
     def pieces(columns: list[int]) -> Iterator[Callable[[], Batch]]:
         row = 1
         for arrays in batches(columns, _BATCH):
-            yield partial(Batch, arrays, range(row, row + len(arrays[0])))
+            yield partial(batch, arrays, range(row, row + len(arrays[0])))
             row += len(arrays[0])
 
     first = next(iter(batches(list(range(len(header))), SAMPLE)), None)
@@ -89,7 +93,7 @@ def _typed(
         [as_cells(array[:SAMPLE]).to_pylist() for array in first] if first else [[]] * len(header)
     )
     sample = [list(filter(None, column)) for column in cells]
-    return Table(name, header, sample, pieces)
+    return Table(name, header, sample, pieces, unit)
 
 
 def _parquet(path: Path) -> Table:
@@ -110,12 +114,12 @@ def _parquet(path: Path) -> Table:
     return _typed(path.name, header, batches)
 
 
-def _json(path: Path) -> Table:
+def _json(path: Path, lenient: bool) -> Table:
     """JSON lines, or one array of objects. Every value is read as text, so no id is rounded."""
     import duckdb
 
     source = [glob.escape(str(path))]
-    options = f"maximum_object_size={limits.LINE.most}"
+    options = f"maximum_object_size={limits.LINE.most}, ignore_errors={lenient}"
     with _naming(path, duckdb.Error), cursor() as database:
         keys = f"SELECT json_keys(json) FROM read_json_objects(?, {options}) LIMIT 2000"
         found = database.execute(keys, source).fetchall()
@@ -131,7 +135,13 @@ def _json(path: Path) -> Table:
 
     if not header:
         raise RecsysError(f"{path.name} has no rows.")
-    return replace(_typed(path.name, header, batches), unit="record")
+    return _typed(path.name, header, batches, _with_malformed if lenient else Batch, "record")
+
+
+def _with_malformed(columns: list[pa.Array], places: Sequence[int]) -> Batch:
+    """DuckDB makes a row of nulls from a line that it cannot parse."""
+    rows = np.flatnonzero(np.logical_and.reduce([column.is_null() for column in columns]))
+    return Batch(columns, places, dict.fromkeys(rows.tolist(), "it is malformed or empty"))
 
 
 def _workbook(path: Path, given: Collection[str], scratch: Callable[[], Path]) -> Table:
