@@ -1,5 +1,7 @@
 """The `recsys` command. Modules here import anything slow only inside their commands."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -50,6 +52,10 @@ app.add_typer(schedule.app, name="schedule")
 
 
 def main() -> None:
+    # MLflow's imports make millions of lasting objects. Walking them, as they are made and again at
+    # exit, would be half of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     log = logging.getLogger("recsys")
     log.addHandler(ToStderr())
     log.setLevel(logging.INFO)
