@@ -206,3 +206,12 @@ def test_a_run_survives_another_that_records_the_same_data_in_the_same_instant(c
         client.get_run(each).inputs.dataset_inputs for each in (outcome.run_id, *rivals)
     )
     assert [each.dataset for each in ours] == [theirs[0].dataset]
+
+
+def test_the_latest_experiments_are_those_that_ran_last(client):
+    from recsys_flows.tracking.history import latest_experiments
+
+    for name in ("first", "second", "first"):
+        run(name=name, models=["popular"])
+    client.create_experiment("somebody else's")
+    assert [each.name for each in latest_experiments(2)] == ["first", "second"]

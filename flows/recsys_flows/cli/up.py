@@ -22,11 +22,16 @@ def up(
 
     Example: recsys up --mlflow-port 5001
     """
-    from recsys_flows.servers.addresses import mlflow_ui, prefect_ui
+    from recsys_flows.servers.addresses import mlflow_experiment_url, mlflow_ui, prefect_ui
     from recsys_flows.servers.up import stay_up
 
     def announce() -> None:
+        from recsys_flows.tracking import history
+
         print(f"MLflow   {mlflow_ui()}\nPrefect  {prefect_ui()}", flush=True)
+        for experiment in history.latest_experiments(5):
+            say(f"Runs of {experiment.name}: {mlflow_experiment_url(experiment.experiment_id)}")
+        say('MLflow starts in its "GenAI" view. Runs are under "Model training", at the top left.')
         say("Executing schedules. Ctrl-C stops everything.")
 
     # This is how the command is meant to end, so neither signal is a failure.

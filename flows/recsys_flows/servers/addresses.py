@@ -15,7 +15,7 @@ from recsys_flows.settings import MLFLOW_PORT, MLFLOW_URI, PREFECT_PORT, PREFECT
 
 HOST = "127.0.0.1"
 TRAINING_VIEW = "workflowType=machine_learning"
-"""Without this query, MLflow's UI opens in its view for language models."""
+"""Without this query a browser gets MLflow's view for language models, until its user switches."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +91,11 @@ def mlflow_ui() -> str:
 
 def flow_run_url(flow_run_id: UUID | str) -> str:
     return f"{prefect_ui()}/runs/flow-run/{flow_run_id}"
+
+
+def mlflow_experiment_url(experiment_id: str) -> str:
+    """Its table of runs."""
+    return f"{mlflow_ui()}/#/experiments/{experiment_id}/runs?{TRAINING_VIEW}"
 
 
 def mlflow_run_url(experiment_id: str, run_id: str) -> str:

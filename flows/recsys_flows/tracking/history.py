@@ -51,6 +51,14 @@ def experiment(name: str | None) -> Experiment:
     return next(iter(ours.values()))
 
 
+def latest_experiments(most: int) -> list[Experiment]:
+    """Those of the latest runs, the latest first."""
+    client = MlflowClient()
+    by_id = {each.experiment_id: each for each in every(client.search_experiments)}
+    latest = client.search_runs(list(by_id), _JUDGED, max_results=20 * most)
+    return [by_id[key] for key in dict.fromkeys(run.info.experiment_id for run in latest)][:most]
+
+
 def judged_runs(experiment: Experiment, most: int) -> list[Run]:
     """Parent runs that named a winner, the latest first."""
     return list(MlflowClient().search_runs([experiment.experiment_id], _JUDGED, max_results=most))
