@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules, and one way to derive a matrix."""
+"""Names for the kinds of array that pass between modules, and ways to derive a matrix."""
 
 from typing import TypeAlias
 
@@ -21,3 +21,9 @@ def with_values(matrix: Sparse, values: np.ndarray) -> Sparse:
     """The same entries with other values."""
     entries = np.asarray(values, np.float32), matrix.indices, matrix.indptr
     return csr_array(entries, shape=matrix.shape)
+
+
+def unit_rows(matrix: Sparse) -> Sparse:
+    """Each row divided by its length."""
+    lengths = np.sqrt(matrix.power(2).sum(axis=1))
+    return with_values(matrix, matrix.data / lengths.repeat(np.diff(matrix.indptr)))

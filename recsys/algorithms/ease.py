@@ -1,10 +1,10 @@
 import numpy as np
-from scipy.linalg import lapack
 
 from recsys.algorithms.base import SIGNAL, Algorithm, Between, Context, param
+from recsys.algorithms.inversion import BAND, gram, invert
 from recsys.arrays import Floats, Mask, Sparse, with_values
 from recsys.data.interactions import Interactions
-from recsys.errors import RecsysError, TooLargeError
+from recsys.errors import TooLargeError
 from recsys.kernels.sparse_product import times
 from recsys.scorers.item_weights import (
     Among,
@@ -21,7 +21,6 @@ LARGEST = 40_000
 _QUICK = 16_000
 _STORED = 1 << 24
 """Numbers that a model may hold by default: 64 MiB."""
-_BAND = 256
 
 
 class EASE(Algorithm):
@@ -122,7 +121,7 @@ def _usual_reg(x: Sparse, by_item: Sparse) -> float:
 
 
 def _through_items(x: Sparse, by_item: Sparse, penalty: Floats, workers: Workers) -> Table:
-    inverse = _inverse(by_item, x, penalty, workers)
+    inverse = invert(gram(by_item, x, workers), penalty, workers)
     inverse *= -1 / inverse.diagonal()
     np.fill_diagonal(inverse, 0)
     return Table(inverse)
@@ -130,32 +129,14 @@ def _through_items(x: Sparse, by_item: Sparse, penalty: Floats, workers: Workers
 
 def _through_users(x: Sparse, by_item: Sparse, penalty: Floats, workers: Workers) -> ThroughUsers:
     """By Woodbury's identity P = (I − H) / λ, for H = λ⁻¹ Xᵀ (X λ⁻¹ Xᵀ + I)⁻¹ X."""
-    core = _inverse(with_values(x, x.data / penalty[x.indices]), by_item, np.float32(1), workers)
+    scaled = with_values(x, x.data / penalty[x.indices])
+    core = invert(gram(scaled, by_item, workers), 1.0, workers)
 
     def diagonal(items: slice) -> Floats:
         mine = by_item[items]
         return np.asarray(mine.multiply(times(mine, core)).sum(axis=1) / penalty[items])
 
-    bands = workers.slices(len(penalty), least=_BAND, most=_BAND)
+    bands = workers.slices(len(penalty), least=BAND, most=BAND)
     leverage = np.concatenate(workers.map(diagonal, bands))
     behind = np.reciprocal(1 - leverage)
     return ThroughUsers(by_item, core, np.reciprocal(penalty), behind, leverage * behind)
-
-
-def _inverse(left: Sparse, right: Sparse, ridge: Floats | np.float32, workers: Workers) -> Floats:
-    """Of the positive definite `left @ right + diag(ridge)`, in the memory of one such matrix."""
-    matrix = np.zeros((left.shape[0],) * 2, np.float32)
-    bands = workers.slices(len(matrix), least=_BAND, most=_BAND)
-    workers.map(lambda band: times(left[band], right, matrix[band]), bands)
-    matrix[np.diag_indices_from(matrix)] += ridge
-    with workers.blas():
-        _, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
-        if failed or lapack.spotri(matrix.T, overwrite_c=True)[1]:
-            raise RecsysError("ease cannot solve for its weights: reg is too low. Raise it.")
-
-    def mirror(band: slice) -> None:
-        matrix[: band.start, band] = matrix[band, : band.start].T
-        matrix[band, band] = np.tril(matrix[band, band]) + np.tril(matrix[band, band], -1).T
-
-    workers.map(mirror, bands)
-    return matrix

@@ -6,6 +6,7 @@ from scipy.sparse import eye_array
 from recsys.algorithms.als import mean_and_deviation
 from recsys.algorithms.base import Algorithm, Context, param
 from recsys.algorithms.bayes import Bayes
+from recsys.algorithms.blending.peers import MOST_USERS, peers
 from recsys.algorithms.blending.recency import Timeline
 from recsys.algorithms.blending.weighing import carve, weigh
 from recsys.algorithms.ease import EASE
@@ -27,11 +28,12 @@ class Hybrid(Algorithm):
 
         score(u, i) = Σₖ wₖ φ(sₖ(u, i)) + w rating(u, i) / σ + Σₖ wₖ log liftₖ(u, i)
 
-    is the log of that product. The rankers s are `ials`, `ease` and, where the data allows, the
-    likeness of attributes and the items that others had next. Each is divided by its root mean
-    square over the user's row, and φ(s) = s / ⁴√(1 + s²). The rating is that of `bayes`, and is
-    left out for implicit feedback. The lifts are an item's popularity and, with times, how far it
-    was in fashion in the user's time and is now.
+    is the log of that product. The rankers s are `ials`, `ease` and, where the data allows, a
+    kernel regression on the other users, the likeness of items' and of users' attributes, and the
+    items that others had next. Each is divided by its root mean square over the user's row, and
+    φ(s) = s / ⁴√(1 + s²). The rating is that of `bayes`, and is left out for implicit feedback. The
+    lifts are an item's popularity and, with times, how far it was in fashion in the user's time and
+    is now.
 
     The terms are fitted twice. The first fit leaves out a part, cut as the run's split is, and w
     makes that part's liked items the likeliest under a softmax over each user's leading items.
@@ -65,7 +67,8 @@ class Hybrid(Algorithm):
         square, rows = 4.0 * min(self.head, len(train.items)) ** 2, sum(train.shape)
         held = square + 1200.0 * rows + 60.0 * len(train)
         sequences = 0 if train.time is None else 2 * square + 1500.0 * rows + 100.0 * len(train)
-        return held + max(sequences, _RATER.memory(train) if train.scale else 0)
+        kernel = 4.0 * min(len(train.users), MOST_USERS) ** 2
+        return held + max(sequences, kernel, _RATER.memory(train) if train.scale else 0)
 
     def suits(self, train: Interactions) -> bool:
         # Each term scores every item for every user.
@@ -81,6 +84,7 @@ class Hybrid(Algorithm):
             Term("ials", ials.fit(train, context), 1.0),
             Term("ease", EASE().fit_among(head, train, context), 0.5),
             Term("popularity", _same_for_all(train, np.log1p(counts)), 0.0, 1.0),
+            *peers(train, Signal.of(ials.signal, train), context),
         ]
         if train.scale:
             rater, sigma = _RATER.fit(train, context).mean, mean_and_deviation(train)[1]

@@ -1,4 +1,4 @@
-"""The leading singular values and right singular vectors of a filled matrix."""
+"""The leading singular values and right singular vectors of a matrix."""
 
 from functools import reduce
 
@@ -7,8 +7,9 @@ import scipy.linalg
 from scipy.sparse.linalg import LinearOperator, eigsh
 
 from recsys.algorithms.base import Context
-from recsys.arrays import Doubles
+from recsys.arrays import Doubles, Floats, Sparse
 from recsys.kernels.gram import gram_times
+from recsys.kernels.sparse_product import times
 from recsys.machine import require_memory
 from recsys.scorers.projection import Filled
 from recsys.workers import Workers, bands
@@ -16,6 +17,7 @@ from recsys.workers import Workers, bands
 NEGLIGIBLE = 1e-6
 """A singular value below this share of the largest is rounding error, and counts as 0."""
 _PROBE = 48
+_SPARE = 16
 _ENTRIES_PER_THREAD = 200_000
 
 
@@ -107,3 +109,17 @@ def _enough_eigenpairs(
         squares, vectors = _eigenpairs(tall, bound, context)
     rank = rank_for(squares, wanted)
     return squares[:rank], vectors[:, :rank]
+
+
+def leading_directions(matrix: Sparse, count: int, rng: np.random.Generator) -> Floats:
+    """Roughly the first right singular vectors, by subspace iteration (Halko et al., 2011)."""
+    if not matrix.nnz:
+        return np.zeros((matrix.shape[1], 0), np.float32)
+    transposed = matrix.T.tocsr()
+    basis = rng.standard_normal((matrix.shape[1], count + _SPARE), np.float32)
+    for _ in range(3):
+        basis = scipy.linalg.lu(times(transposed, times(matrix, basis)), permute_l=True)[0]
+    basis = scipy.linalg.qr(basis, mode="economic")[0]
+    image = times(matrix, basis)
+    rotation = np.linalg.eigh(image.T @ image).eigenvectors
+    return np.asarray(basis @ rotation[:, ::-1][:, :count])

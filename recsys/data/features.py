@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array, csr_array, hstack
 
-from recsys.arrays import Sparse
+from recsys.arrays import Sparse, unit_rows
 from recsys.data.ids import IdIndex
 
 _QUANTILES = np.linspace(0, 1, 7)
@@ -24,7 +24,7 @@ def features(table: pd.DataFrame | None, index: IdIndex) -> Sparse:
     if table is not None:
         table = table.reindex(index.ids).reset_index(drop=True)
         blocks += [_block(column.dropna(), len(index)) for _, column in table.items()]
-    return _unit_rows(hstack(blocks, format="csr")).astype(np.float32).sorted_indices()
+    return unit_rows(hstack(blocks, format="csr")).sorted_indices()
 
 
 def _block(column: pd.Series, rows: int) -> Sparse:
@@ -66,9 +66,4 @@ def _tf_idf(counts: Sparse) -> Sparse:
     having = np.bincount(counts.indices, minlength=counts.shape[1])
     shared = counts[:, having > 1]
     shared.data *= np.log((1 + counts.shape[0]) / having[having > 1])[shared.indices]
-    return _unit_rows(shared)
-
-
-def _unit_rows(matrix: Sparse) -> Sparse:
-    matrix.data /= np.sqrt(matrix.power(2).sum(axis=1)).repeat(np.diff(matrix.indptr))
-    return matrix
+    return unit_rows(shared)

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from recsys.arrays import Floats, Rows, Sparse, Times
+from recsys.arrays import Floats, Rows, Sparse, Times, unit_rows, with_values
 from recsys.kernels.blend import add_evidence
+from recsys.kernels.sparse_product import times
 from recsys.scorers.base import Scorer
 from recsys.scorers.factors import Factors, FoldIn, Side
 from recsys.scorers.item_weights import ItemWeights, from_whole_rows
@@ -95,9 +96,39 @@ class Recent(ItemWeights):
 
 @dataclass(frozen=True, eq=False)
 class Present(FoldIn):
-    """The factors are eras, and a new user is in the last."""
+    """A new user has only the last factor: the present among eras, or a constant."""
 
     def users(self, model: Factors, history: Sparse) -> Side:
-        eras = np.zeros((history.shape[0], model.items.factors.shape[1]), np.float32)
-        eras[:, -1] = 1
-        return Side.of_factors(eras)
+        factors = np.zeros((history.shape[0], model.items.factors.shape[1]), np.float32)
+        factors[:, -1] = 1
+        return Side.of_factors(factors)
+
+
+@dataclass(frozen=True, eq=False)
+class Kin(FoldIn):
+    """A new user's vector sums the known users' `effects`, by their tastes' squared cosines."""
+
+    signal: Signal
+    rarity: Floats
+    tastes: Sparse
+    """Of the known users, items × users."""
+    effects: Floats
+
+    def __post_init__(self) -> None:
+        self.hold_floats("rarity", "effects")
+        fits = self.tastes.shape == (len(self.rarity), len(self.effects))
+        self.require(fits, "a taste and effects for each user")
+
+    def users(self, model: Factors, history: Sparse) -> Side:
+        cosines = times(taste(self.signal(history), self.rarity), self.tastes)
+        return Side.of_factors(np.square(cosines) @ self.effects)
+
+    def contributions(self, model: Factors, history: Sparse, items: Rows) -> Floats:
+        """Two items that count together get half each."""
+        mine = taste(self.signal(history), self.rarity)
+        votes = times(mine, self.tastes).T * (self.effects @ model.items.factors[items].T)
+        return times(self.tastes[history.indices], votes).T * mine.toarray()[0, history.indices]
+
+
+def taste(signals: Sparse, rarity: Floats) -> Sparse:
+    return unit_rows(with_values(signals, signals.data * rarity[signals.indices]))

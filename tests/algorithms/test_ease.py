@@ -28,7 +28,8 @@ def regressions(x, reg, dropout):
 
 @either_shape
 def test_each_item_is_regressed_on_all_the_others(data, monkeypatch):
-    monkeypatch.setattr("recsys.algorithms.ease._BAND", 16)
+    for module in ("ease", "inversion"):
+        monkeypatch.setattr(f"recsys.algorithms.{module}.BAND", 16)
     ratings = data.by_user.toarray().astype(float)
     weights = regressions(ratings / np.sqrt(np.mean(data.value**2.0)), 5, 0.3)
     model = recsys.fit("ease", data, reg=5, dropout=0.3)

@@ -10,11 +10,13 @@ from scipy.special import log_softmax
 
 import recsys
 from recsys.algorithms import Context, create
+from recsys.algorithms.blending.peers import peers
 from recsys.algorithms.blending.recency import Timeline
 from recsys.algorithms.blending.weighing import most_likely
 from recsys.data.demo import demo
 from recsys.data.spec import SplitSpec
 from recsys.data.synthetic import synthetic
+from recsys.scorers.signal import Signal
 from recsys.training import train
 from tests.algorithms.dense import predictions, scores
 
@@ -127,3 +129,35 @@ def test_the_reasons_for_an_item_are_the_users_items_that_go_with_it():
     because = dict(zip(found["item"], found["because"], strict=True))
     assert set(because["3"]) == {"0", "1", "2"}
     assert because["21"][0] == "20"
+
+
+def test_kin_is_a_kernel_ridge_regression_that_leaves_each_user_out():
+    data = synthetic(40, 30, 400)
+    r = data.by_user.toarray().astype(float)
+    z = r * (np.count_nonzero(r, axis=0) + 5) ** -0.25
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
+    k, targets = (z @ z.T) ** 2, r / np.count_nonzero(r, axis=1, keepdims=True) ** 0.25
+
+    def from_others(user, others):
+        ridged = k[np.ix_(others, others)] + 2.5 * np.eye(len(others))
+        return k[user, others] @ np.linalg.solve(ridged, targets[others])
+
+    [kin] = peers(data, Signal("value"), Context())
+    everyone = np.arange(len(r), dtype=np.int32)
+    left_out = [from_others(user, np.delete(everyone, user)) for user in everyone]
+    np.testing.assert_allclose(kin.scorer.scores(everyone), left_out, atol=1e-4)
+    as_new = kin.scorer.fold_in(data.by_user[[7]]).scores(everyone[:1])[0]
+    np.testing.assert_allclose(as_new, from_others(7, everyone), atol=1e-4)
+    shares = kin.scorer.contributions(data.by_user[[7]], everyone[:5])
+    np.testing.assert_allclose(shares.sum(axis=1), as_new[:5], atol=1e-4)
+
+
+def test_users_attributes_guide_their_lists_where_their_items_say_nothing():
+    rng = np.random.default_rng(0)
+    user = np.arange(600)
+    own = 1 + 5 * (user % 2) + rng.integers(5, size=len(user))
+    frame = pd.DataFrame({"user": np.r_[user, user[:500]], "item": np.r_[0 * user, own[:500]]})
+    groups = pd.DataFrame({"user": user, "club": np.where(user % 2, "odd", "even")})
+    model = fit(recsys.load(frame, users=groups), kind="random")
+    listed = model.recommend(user[500:], n=1)["item"].astype(int)
+    np.testing.assert_array_equal((listed - 1) // 5, user[500:] % 2)

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 
+from recsys.algorithms.spectrum import leading_directions
 from recsys.arrays import Doubles, Floats, Rows, Sparse
 from recsys.data.interactions import Interactions
 from recsys.kernels.sparse_product import times
@@ -14,7 +14,6 @@ _ATTRIBUTE_DIRECTIONS = 64
 _BANDS = [8, 16, 32, 64, 128]
 """The singular directions are cut into groups here, since the first say the most."""
 _ERAS = 6
-_SPARE = 16
 
 
 class Traits(NamedTuple):
@@ -33,13 +32,13 @@ def traits(
     """From how many `ratings` each row has, which ones (in `count` directions) and when, and from
     its attributes."""
     rated = np.diff(ratings.indptr) > 0
-    directions = _leading_directions(who_rated(ratings), count, rng)
+    directions = leading_directions(who_rated(ratings), count, rng)
     groups = np.split(habits(ratings, directions)[:, 1:], np.add([0, *_BANDS], 1), axis=1)
     if era is not None:
         groups.append((1 - np.abs(era[:, None] * (_ERAS - 1) - np.arange(_ERAS))).clip(0))
     # A row with no ratings is average in all that ratings would show.
     groups = [(group - group[rated].mean(axis=0)) * rated[:, None] for group in groups]
-    described = times(attributes, _leading_directions(attributes, _ATTRIBUTE_DIRECTIONS, rng))
+    described = times(attributes, leading_directions(attributes, _ATTRIBUTE_DIRECTIONS, rng))
     groups.append(described - described[rated].mean(axis=0))
 
     sizes = [np.sqrt(np.square(group[rated]).sum(axis=1).mean()) for group in groups]
@@ -63,17 +62,3 @@ def eras(train: Interactions) -> tuple[Doubles, Doubles] | tuple[None, None]:
         for rows, count in zip((train.user, train.item), train.shape, strict=True)
     )
     return users, items
-
-
-def _leading_directions(matrix: Sparse, count: int, rng: np.random.Generator) -> Floats:
-    """Roughly the first right singular vectors, by subspace iteration (Halko et al., 2011)."""
-    if not matrix.nnz:
-        return np.zeros((matrix.shape[1], 0), np.float32)
-    transposed = matrix.T.tocsr()
-    basis = rng.standard_normal((matrix.shape[1], count + _SPARE), np.float32)
-    for _ in range(3):
-        basis = scipy.linalg.lu(times(transposed, times(matrix, basis)), permute_l=True)[0]
-    basis = scipy.linalg.qr(basis, mode="economic")[0]
-    image = times(matrix, basis)
-    rotation = np.linalg.eigh(image.T @ image).eigenvectors
-    return np.asarray(basis @ rotation[:, ::-1][:, :count])
