@@ -127,7 +127,8 @@ class Kin(FoldIn):
         """Two items that count together get half each."""
         mine = taste(self.signal(history), self.rarity)
         votes = times(mine, self.tastes).T * (self.effects @ model.items.factors[items].T)
-        return times(self.tastes[history.indices], votes).T * mine.toarray()[0, history.indices]
+        own: Floats = mine.toarray()[0, history.indices]
+        return times(self.tastes[history.indices], votes).T * own
 
 
 def taste(signals: Sparse, rarity: Floats) -> Sparse:

@@ -114,9 +114,13 @@ class Posterior(Scorer):
     mean: Factors
     users: Doubt
     items: Doubt
+    strangers: Floats
+    """What an unknown user is expected to give each item, above `mean`. Last, an unknown item."""
     moods: tuple[Moods, ...] = ()
 
     def __post_init__(self) -> None:
+        self.hold_floats("strangers")
+        self.require(self.strangers.shape == self.items.noise.shape, "a shift for each item")
         rows = len(self.users.noise) - 1, len(self.items.noise) - 1
         self.require(rows == self.shape, "a doubt for each user and each item")
 
@@ -126,6 +130,7 @@ class Posterior(Scorer):
 
     def predict(self, user: Rows, item: Rows, time: Times | None = None) -> Floats:
         scores = self.mean.predict(user, item)
+        scores[user < 0] += self.strangers[item[user < 0]]
         for moods in self.moods if time is not None else ():
             scores += moods.at(user, time)[0]
         return scores

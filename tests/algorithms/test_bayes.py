@@ -150,3 +150,14 @@ def test_many_ratings_with_no_noise_are_fitted_exactly():
     ratings = np.tile(1.0 + np.arange(3000) % 5, (40, 1))
     model = recsys.fit("bayes", from_dense(ratings))
     np.testing.assert_allclose(model.predict([7] * 5, range(5)), [1, 2, 3, 4, 5], atol=0.02)
+
+
+def test_where_each_user_has_one_rating_a_stranger_is_expected_to_give_the_items_mean():
+    rng = np.random.default_rng(0)
+    item = np.arange(12_000) % 20
+    # Mostly five stars, and a share of one star that differs by item.
+    rating = np.where(rng.random(len(item)) < item / 40, 1, 5)
+    frame = pd.DataFrame({"user": np.arange(len(item)), "item": item, "rating": rating})
+    model = recsys.fit("bayes", recsys.load(frame), epochs=30)
+    means = frame.groupby("item")["rating"].mean()
+    np.testing.assert_allclose(model.predict(["nobody"] * 20, means.index), means, atol=0.1)

@@ -8,10 +8,11 @@ from recsys.algorithms.gibbs.chain import Chain, Members
 from recsys.algorithms.gibbs.products import ProductSum
 from recsys.arrays import Doubles, Floats, Sparse
 from recsys.scorers.factors import Factors, Side
-from recsys.scorers.posterior import Doubt, Moods, Newcomers, Posterior, habits
+from recsys.scorers.posterior import Doubt, Moods, Newcomers, Posterior, habits, who_rated
 
 GROWTH = 2
 """The rank of the mean, as a multiple of a sample's. More gains under 0.0005 of RMSE."""
+_SHRINKAGE = 30.0
 
 
 class Average:
@@ -63,6 +64,7 @@ class Average:
             Factors(users, items, rule, mean + offset),
             Doubt(square * user_variance, noise * user_noise / self.count),
             Doubt(square * item_variance, item_noise / self.count),
+            _strangers(ratings, items.bias + (mean + offset)),
             moods,
         )
 
@@ -94,6 +96,19 @@ def _excess(side: Members, targets: Floats, expected: Doubles) -> float:
     sums = np.add.reduceat(targets - expected[side.indices], side.indptr[:-1][rated])
     counts = side.counts[rated]
     return float(np.average(sums / counts, weights=np.sqrt(counts)))
+
+
+def _strangers(ratings: Sparse, expected: Floats) -> Floats:
+    """The shrunk mean of each item's ratings over what is `expected`, with users weighed as above.
+
+    Where most users have one rating, their traits say which item that was. The item's effect then
+    settles partly in them, and the prior that stands for an unknown user lacks it.
+    """
+    weights, count = who_rated(ratings).data, len(expected) + 1
+    sums = np.bincount(ratings.indices, weights * (ratings.data - expected[ratings.indices]), count)
+    return np.asarray(
+        sums / (np.bincount(ratings.indices, weights, count) + _SHRINKAGE), np.float32
+    )
 
 
 def _variance(side: Members, other: Members) -> Floats:
