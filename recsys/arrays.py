@@ -1,6 +1,6 @@
-"""Names for the kinds of array that pass between modules, and ways to derive a matrix."""
+"""Names for the kinds of array that pass between modules, and small steps on them."""
 
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,12 @@ Times: TypeAlias = NDArray[np.int64]
 Mask: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = csr_array
 """float32 values, sorted indices. A stored zero is a rating of zero, not a gap."""
+_Array = TypeVar("_Array", bound=np.ndarray)
+
+
+def blocks(array: _Array, rows: int = 2048) -> list[_Array]:
+    """Views of a few rows each, so that temporary arrays stay small and in the cache."""
+    return [cast(_Array, array[start : start + rows]) for start in range(0, len(array), rows)]
 
 
 def with_values(matrix: Sparse, values: np.ndarray) -> Sparse:

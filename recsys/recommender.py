@@ -77,9 +77,9 @@ class Recommender:
         if rated is not None:
             if len(asked) != 1:
                 raise RecsysError("`rated` describes one user. Ask for one at a time.")
-            model = self._for_newcomer(next(iter(asked)), rated)
-            return model.recommend(asked, n, allow=allow, deny=deny, explain=explain)
-        rows = self.users.rows(asked)
+            if model := self._for_newcomer(next(iter(asked)), rated):
+                return model.recommend(asked, n, allow=allow, deny=deny, explain=explain)
+        rows = self.users.rows(asked) if rated is None else np.full(1, -1, np.int32)
         lists = self.top(rows, n, self._allowed(allow, deny))
         found = lists.items >= 0
         position, rank = np.nonzero(found)
@@ -214,8 +214,8 @@ class Recommender:
             )
         return user, item, time
 
-    def _for_newcomer(self, user: Any, rated: Mapping[Any, float] | Ids) -> Self:
-        """A model of this one user; of nobody, if none of the items is known."""
+    def _for_newcomer(self, user: Any, rated: Mapping[Any, float] | Ids) -> Self | None:
+        """A model of this one user, unless none of the items is known."""
         if not isinstance(rated, Mapping | pd.Series):
             rated = dict.fromkeys(_several(rated), self.scale.high if self.scale else 1.0)
         low, high = self.scale or (0, np.finfo(np.float32).max)
@@ -228,7 +228,7 @@ class Recommender:
             row: value for row, (_, value) in zip(rows, rated.items(), strict=True) if row >= 0
         }
         if not known:
-            return replace(self, users=IdIndex(np.full(len(self.users), None)))
+            return None
         columns = np.array(sorted(known), np.int32)
         values = np.array([known[row] for row in columns.tolist()], np.float32)
         indptr = np.array([0, len(known)], np.int32)

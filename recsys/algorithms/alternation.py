@@ -5,16 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from recsys.algorithms.base import Context, Epoch
-from recsys.arrays import Floats, Sparse
+from recsys.arrays import Floats, Sparse, blocks
 from recsys.data.interactions import Interactions
 from recsys.kernels.least_squares import Fixed, solve
-from recsys.kernels.simd import aligned, width_of
+from recsys.kernels.simd import aligned, unpadded, width_of
 from recsys.scorers.factors import Factors, Side, principal_axes
 from recsys.scorers.least_squares import TO_CONVERGENCE, LeastSquares
 from recsys.workers import Shards, Workers
 
 _STEPS = 2
-_ROWS = 2048
 
 
 @dataclass
@@ -68,7 +67,7 @@ def alternate(
         if rule.implicit:
             energy = _turn_to_principal_axes(held.factors, free.factors, rank, workers)
         else:
-            energy = np.einsum("ij,ij->j", held.factors, held.factors)
+            energy = np.sum(workers.map(_squares, blocks(held.factors, 1 << 14)), axis=0)
         fixed = Fixed(held.factors, held.bias + offset, energy, rule.implicit, bias_reg)
         return free.improve(fixed, steps)
 
@@ -82,16 +81,18 @@ def alternate(
         # Solving the users exactly at the end makes folding one in give that user's own results.
         loss = half_step(users, items, _STEPS if epoch < epochs else TO_CONVERGENCE)
         context.on_epoch(Epoch(epoch, epochs, (loss + items.cost(bias_reg)) / len(train), model))
+    for side in (users, items):
+        side.factors = unpadded(side.factors, rank)
     return model()
 
 
 def _turn_to_principal_axes(held: Floats, free: Floats, rank: int, workers: Workers) -> Floats:
     """Rotate both sides, which changes no score, until heldᵀheld is the diagonal returned."""
-
-    def blocks(matrix: Floats) -> list[Floats]:
-        return [matrix[start : start + _ROWS] for start in range(0, len(matrix), _ROWS)]
-
     gram = np.sum(workers.map(lambda block: block.T @ block, blocks(held)), axis=0)
     energy, rotation = principal_axes(gram, rank)
     workers.map(lambda block: np.matmul(block, rotation, out=block), blocks(held) + blocks(free))
     return energy
+
+
+def _squares(block: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->j", block, block))

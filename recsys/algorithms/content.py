@@ -37,11 +37,8 @@ class Content(Algorithm):
     )
     reg: float = param(2.0, "The penalty on a term's share of the bias.", Between(0.1, 30.0), ge=0)
 
-    def suits(self, train: Interactions) -> bool:
-        return train.item_descriptions is not None and not train.item_descriptions.empty
-
     def check(self, train: Interactions) -> None:
-        if not self.suits(train):
+        if train.item_descriptions is None or train.item_descriptions.empty:
             raise RecsysError(
                 "content needs the items' attributes, such as titles or genres, and this data has "
                 "none. Give a file of them with --items, or choose another model."

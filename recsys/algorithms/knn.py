@@ -19,7 +19,6 @@ from recsys.workers import Workers
 
 _STORED = 500
 _STORED_IN_ALL = 1 << 25
-_QUICK_PRODUCTS = 2e9
 
 
 class KNN(Algorithm):
@@ -65,13 +64,10 @@ class KNN(Algorithm):
         return RaterAndRanker(self.rater(baseline, errors, keep, context.workers), ranker)
 
     def memory(self, train: Interactions) -> float:
-        count, _ = self.groups(train)
+        count, sizes = self.groups(train)
         each = self.neighbours + self._stored(train) * (train.feedback == "ratings")
-        kept = min(count * min(each, 2 * count), 2 * self._products(train))
+        kept = min(count * min(each, 2 * count), 2 * float(np.square(sizes, dtype=float).sum()))
         return 64.0 * len(train) + 16.0 * kept
-
-    def suits(self, train: Interactions) -> bool:
-        return self._products(train) < _QUICK_PRODUCTS
 
     def candidates(self, matrix: Sparse, keep: int, measure: Measure = "cosine") -> Candidates:
         """The cosine's shrinkage counts entries of a typical size, so it suits any scale."""
@@ -82,9 +78,6 @@ class KNN(Algorithm):
     def _stored(self, train: Interactions) -> int:
         count, _ = self.groups(train)
         return self.stored or max(min(_STORED, _STORED_IN_ALL // count), self.neighbours)
-
-    def _products(self, train: Interactions) -> float:
-        return float(np.square(self.groups(train)[1], dtype=float).sum())
 
 
 class ItemKNN(KNN):

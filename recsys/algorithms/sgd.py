@@ -10,7 +10,7 @@ from recsys.data.interactions import Interactions
 from recsys.errors import RecsysError
 from recsys.kernels.descent import Step, deal, descend
 from recsys.kernels.pairs import products
-from recsys.kernels.simd import aligned, width_of
+from recsys.kernels.simd import aligned, unpadded, width_of
 from recsys.scorers.factors import Factors, Side
 from recsys.scorers.least_squares import Ridge
 from recsys.workers import bands
@@ -65,6 +65,7 @@ class SGD(Algorithm):
                     f"sgd diverged in epoch {epoch}: lr={lr:g} is too high. Lower it."
                 )
             context.on_epoch(Epoch(epoch, self.epochs, loss, model))
+        p, q = unpadded(p, self.factors), unpadded(q, self.factors)
         return model()
 
     def _start(self, count: int, sigma: float, context: Context) -> Floats:

@@ -33,9 +33,6 @@ class SurpriseKNN(Algorithm):
         # The library holds five items × items arrays of 8-byte numbers.
         return BYTES_PER_RATING * len(train) + 40.0 * len(train.items) ** 2
 
-    def suits(self, train: Interactions) -> bool:
-        return len(train.items) <= 2000 and len(train) <= 200_000
-
     def fit(self, train: Interactions, context: Context) -> ItemNeighbours:
         from surprise import KNNBaseline
 

@@ -1,6 +1,5 @@
 """Rows between reading and `Interactions`, while they are being cleaned."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recsys.arrays import Mask, Rows
+from recsys.arrays import Mask, Rows, blocks
 from recsys.data.ids import IdIndex
 from recsys.data.interactions import Feedback, Interactions
 from recsys.data.tags import Tags
 
 _BLOCK = 1 << 15
+"""NumPy widens its indices to 64 bits, which for a whole column would take twice its size."""
 
 
 @dataclass
@@ -78,7 +78,7 @@ def compacted(rows: Rows, size: int) -> NDArray[np.intp]:
 
 def _used(rows: Rows, size: int) -> NDArray[np.intp]:
     used = np.zeros(size, bool)
-    for block in _blocks(rows):
+    for block in blocks(rows, _BLOCK):
         used[block.astype(np.intp)] = True
     return np.flatnonzero(used)
 
@@ -86,10 +86,5 @@ def _used(rows: Rows, size: int) -> NDArray[np.intp]:
 def _replace(rows: Rows, old: NDArray[np.intp], new: Rows) -> None:
     table = np.empty(old.max(initial=0) + 1, np.int32)
     table[old] = new
-    for block in _blocks(rows):
+    for block in blocks(rows, _BLOCK):
         block[:] = table.take(block)
-
-
-def _blocks(rows: Rows) -> Iterator[Rows]:
-    """NumPy widens its indices to 64 bits, which for a whole column would take twice its size."""
-    return (rows[start : start + _BLOCK] for start in range(0, len(rows), _BLOCK))

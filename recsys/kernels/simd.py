@@ -10,7 +10,6 @@ taken apart into single numbers, unless its length were a power of two.
 
 import operator
 from collections.abc import Callable, Iterable
-from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +18,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
-from recsys.arrays import Floats
+from recsys.arrays import Floats, blocks
 
 LANES = 16
 """Rows are padded to a multiple of this many numbers, which is one cache line."""
@@ -42,6 +41,16 @@ def aligned(rows: int, columns: int) -> Floats:
     memory = np.zeros(rows * padded_columns + LANES, np.float32)
     start = -(memory.ctypes.data // 4) % LANES
     return memory[start : start + rows * padded_columns].reshape(rows, padded_columns)
+
+
+def unpadded(matrix: Floats, columns: int) -> Floats:
+    """The first `columns` of an `aligned` matrix, moved together in its own memory."""
+    if columns in (0, matrix.shape[1]):
+        return matrix[:, :columns]
+    packed = matrix.reshape(-1)[: len(matrix) * columns].reshape(len(matrix), columns)
+    for into, rows in zip(blocks(packed), blocks(matrix), strict=True):
+        into[:] = rows[:, :columns]
+    return packed
 
 
 def padded(matrix: Floats) -> Floats:
@@ -149,8 +158,11 @@ def prefetch(_: Any, matrix: Any, row: Any, width: Any) -> Any:
 def dot(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pairs = _operands(context, builder, signature, arguments, left.lines)
-        products = [builder.fmul(a, b, flags=_FLAGS) for a, b in pairs]
-        total = reduce(partial(builder.fadd, flags=_FLAGS), products)
+        # In pairs, since each step of descent waits for it. With `reassoc`, LLVM makes a chain.
+        sums = [builder.fmul(a, b, flags=("contract",)) for a, b in pairs]
+        while len(sums) > 1:
+            sums = [*sums[2:], builder.fadd(*sums[:2], flags=("contract",))]
+        [total] = sums
         return _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", _FLOAT, _FLOAT(-0.0), total)
 
     return types.float32(left, right), emit

@@ -7,7 +7,7 @@ from llvmlite.binding import get_host_cpu_features
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from recsys.arrays import Floats, Mask, Rows
+from recsys.arrays import Floats, Mask, Rows, blocks
 from recsys.kernels import kernel
 from recsys.kernels.simd import LANES, aligned, at_least, full, load, store
 
@@ -49,17 +49,21 @@ def empty_lists(users: int, n: int) -> Lists:
     return Lists(np.full((users, n), -1, np.int32), np.full((users, n), -np.inf, np.float32))
 
 
-def tiled(factors: Floats, bias: Floats, typical_norm: float) -> Tiles:
-    """Lay items out for `best_products`, for users whose factors have about `typical_norm`."""
+def tiled(factors: Floats, bias: Floats, norms: Floats) -> Tiles:
+    """Lay items out for `best_products`."""
     (items, rank), count = factors.shape, -(-len(factors) // TILE)
     # The margin covers the rounding of a float32 dot product.
-    norm = np.sqrt(np.einsum("ij,ij->i", factors, factors)) * np.float32(1.001)
-    order = np.argsort(-(typical_norm * norm + bias), kind="stable").astype(np.int32)
+    norm = norms * np.float32(1.001)
+    # Training balances the two sides, so a user's vector is about as long as an item's.
+    order = np.argsort(-(norms.mean() * norm + bias), kind="stable").astype(np.int32)
     place_of = np.empty_like(order)
     place_of[order] = np.arange(items)
     slots = np.pad(order, (0, count * TILE - items), mode="edge").reshape(count, TILE)
     packed = aligned(count * rank, TILE)
-    packed.reshape(count, rank, TILE)[:] = factors[slots].transpose(0, 2, 1)
+    for into, some in zip(
+        blocks(packed.reshape(count, rank, TILE), 32), blocks(slots, 32), strict=True
+    ):
+        into[:] = factors[some].transpose(0, 2, 1)
 
     def onwards(extreme: np.ufunc, values: np.ndarray) -> np.ndarray:
         return extreme.accumulate(extreme.reduce(values, axis=1)[::-1])[::-1].copy()

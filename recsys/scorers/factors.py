@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from recsys.arrays import Floats, Rows, Sparse, Times
+from recsys.arrays import Floats, Rows, Sparse, Times, blocks
 from recsys.kernels.pairs import products
 from recsys.kernels.simd import padded
 from recsys.kernels.top import Barred, Lists, Tiles, best_products, tiled
@@ -41,19 +41,20 @@ class Side(Stored):
 
     @cached_property
     def norms(self) -> Floats:
-        return np.asarray(np.linalg.norm(self.factors, axis=1))
+        return np.asarray(np.sqrt(np.einsum("ij,ij->i", self.factors, self.factors)))
 
     @cached_property
     def tiles(self) -> Tiles:
-        # Training balances the two sides, so a user's vector is about as long as an item's.
-        return tiled(self.factors, self.bias, float(self.norms.mean()))
+        return tiled(self.factors, self.bias, self.norms)
 
     @cached_property
     def principal(self) -> tuple[Floats, Floats, Floats]:
         """The padded factors turned to orthogonal columns, their energy, and the rotation."""
         factors = padded(self.factors)
         energy, rotation = principal_axes(factors.T @ factors, self.factors.shape[1])
-        return padded(factors @ rotation), energy, rotation
+        for block in blocks(factors):
+            np.matmul(block, rotation, out=block)
+        return factors, energy, rotation
 
 
 def principal_axes(gram: Floats, rank: int) -> tuple[Floats, Floats]:

@@ -66,11 +66,8 @@ class Candidates(Stored):
 
         def search(band: slice) -> tuple[Rows, Rows, Floats]:
             part = queries._replace(indptr=queries.indptr[band.start : band.stop + 1])
-            counts, columns, similarities = nearest(
-                part, index, norms, pearson, float(self.shrinkage), keep, own + band.start
-            )
-            # The copies let go of the room that short lists did not use.
-            return counts, columns.copy(), similarities.copy()
+            shrinkage, first = float(self.shrinkage), own + band.start
+            return nearest(part, index, norms, pearson, shrinkage, keep, first)
 
         pieces = 8 * workers.threads + rows.shape[0] * keep // _BAND_NEIGHBOURS
         parts = workers.map(search, bands(rows.indptr, pieces) or [slice(0, 0)])

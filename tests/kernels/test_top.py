@@ -30,7 +30,7 @@ def test_both_kernels_give_the_lists_of_a_full_sort(users, items, rank, n, seed)
     best = np.take_along_axis(masked, order, axis=1)
 
     fused, plain = empty_lists(users, n), empty_lists(users, n)
-    best_products(p, asked, tiled(q, bias, 2.0), barred, fused)
+    best_products(p, asked, tiled(q, bias, np.linalg.norm(q, axis=1)), barred, fused)
     best_scores(scores, asked, barred, plain)
     for lists in (fused, plain):
         np.testing.assert_array_equal(lists.items, np.where(best > -np.inf, order, -1))
