@@ -12,15 +12,14 @@ from recsys import RecsysError
 from recsys.data.demo import demo
 from recsys_flows.spec import ExperimentSpec
 from tests.flows.machine import RECSYS, Machine, until
-from tests.flows.shop import command, servers_at
+from tests.flows.shop import command
 
 
 @pytest.fixture(scope="module")
-def client(tmp_path_factory):
-    with servers_at(tmp_path_factory.mktemp("home")):
-        from mlflow import MlflowClient
+def client(home):
+    from mlflow import MlflowClient
 
-        yield MlflowClient()
+    return MlflowClient()
 
 
 @pytest.fixture(scope="module")

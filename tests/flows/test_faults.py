@@ -9,7 +9,6 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -47,39 +46,6 @@ def machine(tmp_path_factory):
         yield machine
 
 
-@pytest.fixture
-def publisher(machine):
-    """Serves ratings. While `open` is clear it stops half-way."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body, server.login = server.text.encode(), self.headers["Authorization"]
-            self.send_response(server.status)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body[: len(body) // 2])
-            if not server.open.is_set():
-                (machine.folder / "stalled").touch()
-            server.open.wait()
-            self.wfile.write(body[len(body) // 2 :])
-
-        do_POST = do_GET
-
-        def log_message(self, *arguments):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.open, server.status, server.text = threading.Event(), 200, ratings_csv(200)
-    server.url = f"http://ann:hunter2@127.0.0.1:{server.server_port}/data.csv?token=sesame"
-    server.handle_error = lambda *arguments: None
-    server.open.set()
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield server
-    server.open.set()
-    server.shutdown()
-    server.server_close()
-
-
 def mlflow_rows(machine, query):
     with closing(sqlite3.connect(machine.home / "mlflow" / "mlflow.db", timeout=60)) as database:
         return database.execute(query).fetchall()
@@ -107,10 +73,10 @@ def test_a_signal_in_any_stage_loses_nothing_and_leaves_nothing_running(machine,
     publisher.text = ratings_csv(users)
     run = "run", "--name=work", f"--data={publisher.url}", "--model=bias", "--model=moody.py"
 
-    def interrupt(*command):
+    def interrupt(*command, when=flag.exists):
         flag.unlink(missing_ok=True)
         process = machine.start(*command)
-        until(lambda: flag.exists() or process.poll() is not None)
+        until(lambda: when() or process.poll() is not None)
         # A terminal sends Ctrl-C to the whole group. `kill` reaches the one process.
         (os.killpg if name == "SIGINT" else os.kill)(process.pid, number)
         assert process.wait(60) in (-number, 128 + number), process.output()
@@ -122,7 +88,7 @@ def test_a_signal_in_any_stage_loses_nothing_and_leaves_nothing_running(machine,
         return sys.executable, "-c", HALTING, file, flag
 
     publisher.open.clear()
-    interrupt(RECSYS, *run)
+    interrupt(RECSYS, *run, when=publisher.stalled.is_set)
     publisher.open.set()
     interrupt(*halting_at("fold-0.npy"), *run)
     shop.mood.write_text("stall")
@@ -178,7 +144,6 @@ def test_an_unreachable_tracking_server_is_named_without_its_password(machine, c
 
 
 def test_a_tracking_server_still_gets_the_login_in_its_address(machine, publisher):
-    publisher.status = 401
     uri = f"http://ann:hunter%402@127.0.0.1:{publisher.server_port}"
     the_one_line(machine.run(RECSYS, "promote", check=False, MLFLOW_TRACKING_URI=uri))
     assert publisher.login == f"Basic {base64.b64encode(b'ann:hunter@2').decode()}"

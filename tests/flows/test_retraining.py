@@ -7,20 +7,8 @@ import pytest
 
 from recsys.errors import RecsysError
 from tests.flows.machine import until
-from tests.flows.shop import Shop, servers_at
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    with servers_at(tmp_path_factory.mktemp("home")) as home:
-        yield home
-
-
-@pytest.fixture
-def shop(home, tmp_path):
-    return Shop(tmp_path)
 
 
 def evidence(shop):

@@ -1,11 +1,8 @@
-import base64
 import os
 import signal
 import socket
-import threading
 import time
 from datetime import UTC, datetime, timedelta
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from zoneinfo import ZoneInfo
 
 import httpx
@@ -67,37 +64,6 @@ def machine(tmp_path):
 def up(tmp_path_factory):
     with Machine(tmp_path_factory.mktemp("up")) as machine:
         yield Up(machine)
-
-
-@pytest.fixture
-def publisher():
-    """Serves ratings to those who know its secrets. While `open` is clear, they must wait."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.set()
-            server.open.wait()
-            login = f"Basic {base64.b64encode(b'ann:hunter2').decode()}"
-            known = self.headers["Authorization"] == login and self.path.endswith("?token=sesame")
-            body = ratings_csv().encode()
-            self.send_response(200 if known and not server.revoked else 403)
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *arguments):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    server.asked, server.open, server.revoked = threading.Event(), threading.Event(), False
-    server.url = f"http://ann:hunter2@127.0.0.1:{server.server_port}/ratings.csv?token=sesame"
-    server.handle_error = lambda *arguments: None
-    server.open.set()
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield server
-    server.open.set()
-    server.shutdown()
-    server.server_close()
 
 
 @pytest.mark.parametrize(
@@ -210,7 +176,7 @@ def test_a_url_keeps_working_and_its_secrets_show_nowhere(up, publisher):
     printed = add(up.machine, "private", "--data", publisher.url)
     up.trigger("private")
     assert up.endings("private")[0]["type"] == "COMPLETED"
-    publisher.revoked = True
+    publisher.status = 403
     up.trigger("private")
     assert up.endings("private", 2)[1]["type"] == "FAILED"
     listed = up.machine.schedules()["private"]
@@ -237,7 +203,7 @@ def test_runs_of_one_schedule_wait_for_each_other_and_can_be_cancelled(up, publi
     add(up.machine, "queue", "--data", publisher.url)
     publisher.open.clear()
     first, _ = up.trigger("queue"), up.trigger("queue")
-    until(publisher.asked.is_set)
+    until(publisher.stalled.is_set)
     # A whole other run comes and goes, so there was time and room to start the second.
     add(up.machine, "beside", "--data", up.ratings)
     up.trigger("beside")
@@ -275,7 +241,7 @@ def test_after_a_power_cut_in_a_run_one_run_makes_up_for_all_that_were_missed(ma
     add(machine, "hourly", "--data", publisher.url, cron=hourly())
     publisher.open.clear()
     up.trigger("hourly")
-    until(publisher.asked.is_set)
+    until(publisher.stalled.is_set)
     # Five hours pass.
     now = datetime.now(UTC)
     past = {"start_time": str(now - timedelta(hours=5)), "end_time": str(now), "min_runs": 5}
@@ -296,7 +262,7 @@ def test_a_signal_to_up_stops_its_servers_and_its_run(machine, publisher, name, 
     add(machine, "stuck", "--data", publisher.url)
     publisher.open.clear()
     up.trigger("stuck")
-    until(publisher.asked.is_set)
+    until(publisher.stalled.is_set)
     os.killpg(up.process.pid, signal.Signals[name])
     assert up.process.wait() == status
     until(lambda: not machine.processes())
