@@ -11,7 +11,7 @@ from recsys.atomic import atomic
 from recsys.data.ids import IdIndex
 from recsys.data.interactions import Scale
 from recsys.errors import RecsysError
-from recsys.scorers import stored
+from recsys.scorers.stored import Reader, Writer
 
 if TYPE_CHECKING:
     from recsys.recommender import Recommender
@@ -29,6 +29,7 @@ def save(model: "Recommender", folder: Path) -> None:
     with atomic(folder) as draft:
         draft.mkdir()
         (draft / "ids.json").write_bytes(text)
+        writer = Writer(draft)
         description = {
             "format": FORMAT,
             "recipe": model.recipe._asdict(),
@@ -36,8 +37,8 @@ def save(model: "Recommender", folder: Path) -> None:
             "predicts_ratings": model.predicts_ratings,
             "repeats": model.repeats,
             "ids_crc32": zlib.crc32(text),
-            "seen": stored.write(model.seen, draft, "seen"),
-            "scorer": stored.write(model.scorer, draft, "scorer"),
+            "seen": writer.write(model.seen, "seen"),
+            "scorer": writer.write(model.scorer, "scorer"),
         }
         (draft / "model.json").write_text(json.dumps(description, indent=1))
 
@@ -53,10 +54,10 @@ def fields(folder: Path) -> dict[str, Any]:
     text = (folder / "ids.json").read_bytes()
     if zlib.crc32(text) != description["ids_crc32"]:
         raise ValueError("ids.json has changed since it was saved")
-    ids = json.loads(text)
+    ids, reader = json.loads(text), Reader(folder)
     return {
         **{side: IdIndex(np.array(ids[side], dtype=object)) for side in ("users", "items")},
-        **{part: stored.read(description[part], folder) for part in ("seen", "scorer")},
+        **{part: reader.read(description[part]) for part in ("seen", "scorer")},
         **{fact: description[fact] for fact in ("recipe", "predicts_ratings", "repeats")},
         "scale": description["scale"] and Scale(*description["scale"]),
         "titles": ids["titles"],

@@ -112,3 +112,10 @@ def test_a_model_of_a_newer_format_says_to_upgrade(model, tmp_path):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
     with pytest.raises(RecsysError, match="Upgrade recsys"):
         Recommender.load(tmp_path / "model")
+
+
+def test_an_array_that_parts_of_a_model_share_is_saved_and_loaded_once(tmp_path):
+    recsys.fit("ease", recsys.load("demo")).save(tmp_path)
+    assert len(list(tmp_path.glob("*.indices.npy"))) == 1
+    model = recsys.Recommender.load(tmp_path)
+    assert np.shares_memory(model.seen.indices, model.scorer.history.indices)

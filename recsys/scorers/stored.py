@@ -5,6 +5,7 @@ Class and field names are the file format: renaming one takes a migration.
 
 import pkgutil
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from importlib import import_module
 from pathlib import Path
@@ -41,50 +42,62 @@ class Stored:
             object.__setattr__(self, name, array)
 
 
-def write(value: Any, folder: Path, name: str) -> Any:
-    """Write the arrays in `value` to `folder`, and return JSON that describes it all."""
-    if isinstance(value, np.ndarray):
-        np.save(folder / f"{name}.npy", value, allow_pickle=False)
-        return {"array": f"{name}.npy", "crc32": _checksum(value)}
-    if isinstance(value, csr_array):
-        parts = {part: getattr(value, part) for part in ("data", "indices", "indptr")}
-        return {"sparse": _write_all(parts, folder, name), "shape": [*map(int, value.shape)]}
-    if isinstance(value, Stored):
-        parts = {field.name: getattr(value, field.name) for field in fields(value)}
-        return {"kind": type(value).__name__, "fields": _write_all(parts, folder, name)}
-    if isinstance(value, tuple):
-        return [write(part, folder, f"{name}.{number}") for number, part in enumerate(value)]
-    if isinstance(value, np.generic):
-        value = value.item()
-    # JSON has no infinity.
-    return {"float": str(value)} if isinstance(value, float) and np.isinf(value) else value
+class Writer:
+    """Writes arrays to `folder`; once each, though several parts of a model may share one."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.written = folder, dict[str, Any]()
+
+    def write(self, value: Any, name: str) -> Any:
+        """Returns JSON that describes all of `value`."""
+        if isinstance(value, np.ndarray):
+            if (memory := repr(value.__array_interface__)) not in self.written:
+                np.save(self.folder / f"{name}.npy", value, allow_pickle=False)
+                self.written[memory] = {"array": f"{name}.npy", "crc32": _checksum(value)}
+            return self.written[memory]
+        if isinstance(value, csr_array):
+            parts = self._attributes(value, ("data", "indices", "indptr"), name)
+            return {"sparse": parts, "shape": [*map(int, value.shape)]}
+        if isinstance(value, Stored):
+            parts = self._attributes(value, (field.name for field in fields(value)), name)
+            return {"kind": type(value).__name__, "fields": parts}
+        if isinstance(value, tuple):
+            return [self.write(part, f"{name}.{number}") for number, part in enumerate(value)]
+        if isinstance(value, np.generic):
+            value = value.item()
+        # JSON has no infinity.
+        return {"float": str(value)} if isinstance(value, float) and np.isinf(value) else value
+
+    def _attributes(self, value: Any, keys: Iterable[str], name: str) -> dict[str, Any]:
+        return {key: self.write(getattr(value, key), f"{name}.{key}") for key in keys}
 
 
-def read(description: Any, folder: Path) -> Any:
-    """The reverse of `write`."""
-    match description:
-        case {"array": file, "crc32": checksum}:
-            array = np.load(folder / Path(file).name, allow_pickle=False)
-            if _checksum(array) != checksum:
-                raise ValueError(f"{file} has changed since it was saved")
-            return array
-        case {"sparse": parts, "shape": shape}:
-            return _sparse(shape=tuple(shape), **_read_all(parts, folder))
-        case {"kind": kind, "fields": parts}:
-            return _kind(kind)(**_read_all(parts, folder))
-        case {"float": text}:
-            return float(text)
-        case list():
-            return tuple(read(part, folder) for part in description)
-    return description
+class Reader:
+    """The reverse of `Writer`."""
 
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.arrays = folder, dict[str, np.ndarray]()
 
-def _write_all(parts: dict[str, Any], folder: Path, name: str) -> dict[str, Any]:
-    return {key: write(part, folder, f"{name}.{key}") for key, part in parts.items()}
+    def read(self, description: Any) -> Any:
+        match description:
+            case {"array": file, "crc32": checksum}:
+                if file not in self.arrays:
+                    self.arrays[file] = np.load(self.folder / Path(file).name, allow_pickle=False)
+                    if _checksum(self.arrays[file]) != checksum:
+                        raise ValueError(f"{file} has changed since it was saved")
+                return self.arrays[file]
+            case {"sparse": parts, "shape": shape}:
+                return _sparse(shape=tuple(shape), **self._each(parts))
+            case {"kind": kind, "fields": parts}:
+                return _kind(kind)(**self._each(parts))
+            case {"float": text}:
+                return float(text)
+            case list():
+                return tuple(map(self.read, description))
+        return description
 
-
-def _read_all(parts: dict[str, Any], folder: Path) -> dict[str, Any]:
-    return {key: read(part, folder) for key, part in parts.items()}
+    def _each(self, parts: dict[str, Any]) -> dict[str, Any]:
+        return {key: self.read(part) for key, part in parts.items()}
 
 
 def _checksum(array: np.ndarray) -> int:
