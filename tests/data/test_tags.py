@@ -67,3 +67,10 @@ def test_a_training_part_has_no_tag_from_after_its_last_entry(films, write):
 def test_cleaning_loaded_data_again_keeps_its_tags(films):
     again = recsys.load(recsys.load(films), top_items=3)
     assert taggers(again) == raters(again) != set()
+
+
+def test_ids_that_went_through_floats_still_find_their_entries(write):
+    write("movieId,title\n7,Up\n", "movies.csv")
+    write("userId,movieId,tag\n1.0,7.0,sad\n2.0,7.0,fun\n", "tags.csv")
+    data = recsys.load(write("user,item,rating\n1,7,4\n2,7,2\n", "ratings.csv"))
+    assert tags_of(data.select(data.value == 4)) == {"7": "sad"}

@@ -106,3 +106,11 @@ def test_a_lone_model_is_sharded_over_a_local_cluster(tmp_path):
     assert done.returncode == 0, done.stderr
     assert "ials trains across all the workers" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_gate_decides_on_a_cluster(client, shop):
+    there = {"cluster": client.scheduler.address}
+    assert shop.retrain("popular", **there) == "promoted popular, bias"
+    shop.grow(260)
+    assert shop.retrain("ials:factors=2", **there) == "promoted ials"
+    assert shop.knows(259)

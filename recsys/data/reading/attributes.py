@@ -49,7 +49,7 @@ def read_attributes(table: Table, role: str, spec: DataSpec, notes: Notes) -> pd
     text = _as_text(named, [key[0], *(at for at, _ in others)], spec, notes)
     if len(text) and re.fullmatch(_TOTAL, text.iloc[-1, 0]) and (text.iloc[-1] == "").any():
         text = text[:-1]  # It would enter the catalogue.
-    ids = pd.Index(without_point_zero(pa.array(text[key[0]], pa.string())).to_pandas())
+    ids = pd.Index(_ids(text[key[0]]))
     columns = {
         name: _typed(text[at], name, Numbers(named, at, spec.decimal)) for at, name in others
     }
@@ -75,7 +75,8 @@ def read_tags(tables: Iterable[Table], spec: DataSpec, notes: Notes) -> pd.DataF
             continue
         text = _as_text(table, list(at.values()), spec, notes).set_axis(list(at), axis=1)
         if "item" in at:
-            uses = text.reindex(columns=["user", "item", "tag"], fill_value="").assign(time=NO_TIME)
+            uses = text.reindex(columns=["user", "item", "tag"], fill_value="")
+            uses = uses.assign(user=_ids(uses["user"]), item=_ids(uses["item"]), time=NO_TIME)
             if "time" in at:
                 cells = pa.array(np.asarray(text["time"]), pa.string())
                 uses["time"] = time_reader(table, at["time"], spec.dates)(cells)
@@ -86,6 +87,10 @@ def read_tags(tables: Iterable[Table], spec: DataSpec, notes: Notes) -> pd.DataF
         raise RecsysError("The tags have no item column or no tag column.")
     tags = uses["tag"] if names is None else uses["tag"].map(names)
     return uses.assign(tag=tags.str.lower().str.replace("|", " ").replace("", None)).dropna()
+
+
+def _ids(cells: pd.Series) -> pd.Series:
+    return without_point_zero(pa.array(cells, pa.string())).to_pandas()
 
 
 def _with_header(table: Table, role: str) -> Table:
