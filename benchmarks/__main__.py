@@ -3,15 +3,18 @@
 import os
 import warnings
 from argparse import ArgumentParser
+from functools import partial
 from pathlib import Path
 
-from benchmarks import accuracy, datasets, fits, growth, queries, race, spark, whole_run
+from benchmarks import accuracy, datasets, fits, growth, interfaces, queries, race, spark, whole_run
 
 RACES = {**fits.JOBS, **queries.JOBS, **whole_run.JOBS, "spark": spark.races}
 TABLES = {
-    "accuracy": accuracy.table,
+    "ndcg": partial(accuracy.table, "ndcg_at_10"),
+    "rmse": partial(accuracy.table, "rmse"),
     "growth": growth.growth,
     "shapes": growth.shapes,
+    "interfaces": interfaces.table,
     "large": whole_run.large,
     "limits": growth.limits,
     "shards": spark.traffic,

@@ -38,7 +38,7 @@ def cases() -> Iterator[tuple[str, str, Interactions, Interactions]]:
         yield f"{name}, {kind} {share:.0%}", kind, *recsys.split(named(name), kind, share)
 
 
-def row(metric: str, kind: str, data: Interactions, test: Interactions) -> str:
+def row(metric: str, kind: str, data: Interactions, test: Interactions) -> list[str]:
     baseline, names = FIELDS[metric]
     context = Context(split=SplitSpec(kind=kind))
     tuned, _ = Tuning(create(baseline), *recsys.split(data, kind, seed=1), metric, context).run(
@@ -51,13 +51,14 @@ def row(metric: str, kind: str, data: Interactions, test: Interactions) -> str:
         estimates[name] = Estimate.of(recsys.evaluate(model, test, only=only).per_user, metric)
     reference = estimates.pop("tuned")
     verdicts = versus(reference, estimates)
-    cells = (f"{name} {estimates[name].value:.4f}{MARKS[verdicts[name][0]]}" for name in names)
-    return " | ".join([f"{baseline} {reference.value:.4f}", ", ".join(cells)])
+    cells = (f"{estimates[name].value:.4f}{MARKS[verdicts[name][0]]}" for name in names)
+    return [f"{reference.value:.4f}", *cells]
 
 
-def table() -> Iterator[list[str]]:
+def table(metric: str) -> Iterator[list[str]]:
     """▲ and ▼ mark a paired test's verdict against the tuned baseline."""
-    yield ["Data", "Metric", "Tuned baseline", "At their defaults"]
+    baseline, names = FIELDS[metric]
+    yield [label(metric), f"`{baseline}`, tuned", *(f"`{name}`" for name in names)]
     for title, kind, data, test in cases():
-        for metric in FIELDS if data.feedback == "ratings" else ["ndcg_at_10"]:
-            yield [title, label(metric), row(metric, kind, data, test)]
+        if data.feedback == "ratings" or metric != "rmse":
+            yield [title, *row(metric, kind, data, test)]

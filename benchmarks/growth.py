@@ -12,7 +12,7 @@ import pandas as pd
 import recsys
 from benchmarks.datasets import fresh, named, parts
 from benchmarks.queries import write_csv
-from benchmarks.race import THREADS, duration, seconds
+from benchmarks.race import THREADS, duration, peak_memory, seconds
 from recsys import Interactions, Recommender
 from recsys.algorithms import available, create
 from recsys.data.synthetic import synthetic
@@ -34,7 +34,7 @@ def with_genres(data: Interactions) -> Interactions:
 
 
 def costs(name: str, data: Interactions, **params: Any) -> str:
-    """Fit / evaluate / save and load / a new user's list."""
+    """Fit / evaluate / save and load / a new user's list / the most memory of the first two."""
     train, test = recsys.split(with_genres(data))
     try:
         create(name, **params).check(train)
@@ -42,16 +42,29 @@ def costs(name: str, data: Interactions, **params: Any) -> str:
         return "refused"
     if not create(name, **params).suits(train):
         return "left out"
+    fit = partial(recsys.fit, name, threads=THREADS, **params)
+    # Kernels are loaded once, which is no part of a job's time or memory.
+    small, rest = recsys.split(with_genres(named("small 100K")))
+    recsys.evaluate(fit(small), rest)
     fitted = []
-    fit = least(lambda: fitted.append(recsys.fit(name, fresh(train), threads=THREADS, **params)))
-    model = fitted[-1]
+    with peak_memory() as peak:
+        times = [seconds(lambda: fitted.append(fit(fresh(train))))]
+        times.append(least(partial(recsys.evaluate, model := fitted.pop(), test)))
+    times[0] = times[0] if times[0] > 1.5 else least(lambda: fit(fresh(train)))
     with TemporaryDirectory() as folder:
         stages = (
-            partial(recsys.evaluate, model, test),
             lambda: model.save(folder) or Recommender.load(folder),
             partial(model.recommend, rated=train.items.ids[train.item[:5]]),
         )
-        return " / ".join(map(duration, (fit, *map(least, stages))))
+        times += map(least, stages)
+    return " / ".join([*map(duration, times), f"{peak() / 2**20:,.0f} MiB"])
+
+
+def cost(work: Callable[[], Any]) -> str:
+    time = least(work)
+    with peak_memory() as peak:
+        work()
+    return f"{duration(time)} / {peak() / 2**20:,.0f} MiB"
 
 
 def growth() -> Iterator[list[str]]:
@@ -62,10 +75,10 @@ def growth() -> Iterator[list[str]]:
         with TemporaryDirectory() as folder:
             path = write_csv(name, folder)
             cleanings = ({}, {"min_user_ratings": 30, "min_item_ratings": 30})
-            reads.append([duration(least(partial(recsys.load, path, **c))) for c in cleanings])
+            reads.append([cost(partial(recsys.load, path, **c)) for c in cleanings])
     for stage, times in zip(("Read", "Read, 30-core"), zip(*reads, strict=True), strict=True):
         yield [stage, *times]
-    yield ["Split", *(duration(least(partial(recsys.split, named(name)))) for name in names)]
+    yield ["Split", *(cost(partial(recsys.split, named(name))) for name in names)]
     for model in OURS:
         yield [f"`{model}`", *(costs(model, named(name)) for name in names)]
 
