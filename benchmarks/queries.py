@@ -124,6 +124,7 @@ def metric_races(name: str) -> Iterator[Race]:
     of_ranx = partial(
         ranx.evaluate, ranx.Qrels(qrels), ranx.Run(run), measures, save_results_in_run=False
     )
+    of_ranx()  # It compiles its kernels on first use, as we do.
     yield race("ranx", 3, "NDCG", ours, Side(of_ranx, lambda found: found["ndcg@10"]))
     trec = {"ndcg_cut_10", "P_10", "recall_10", "map_cut_10", "recip_rank", "success_10"}
     of_trec = Side(
