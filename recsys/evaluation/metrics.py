@@ -1,7 +1,6 @@
 """The formulas. Ranking metrics are defined as in trec_eval, with binary relevance."""
 
 import numpy as np
-import pandas as pd
 
 from recsys.arrays import Doubles, Floats, Mask, Rows
 
@@ -38,9 +37,11 @@ def spearman(truth: Floats, predicted: Floats) -> float:
 
 def _centred_ranks(values: Floats) -> Doubles:
     """Ties share their mean rank."""
-    codes, distinct = pd.factorize(values)
-    order = np.argsort(distinct)
-    counts = np.bincount(codes)[order]
-    ranks = np.empty(len(distinct))
-    ranks[order] = np.cumsum(counts) - (counts + len(values)) / 2
-    return np.asarray(ranks[codes])
+    # Sorting integers that hold a value's bits and its place is many times faster than an argsort.
+    bits = np.add(values, 0, dtype=np.float32).view(np.int32)  # Adding 0 turns -0 into 0.
+    keys = (bits ^ (bits >> 31 & 0x7FFFFFFF)).astype(np.int64) << 32 | np.arange(len(values))
+    keys.sort()
+    ends = np.append(np.flatnonzero(np.diff(keys >> 32)) + 1, len(values))
+    ties, ranks = np.diff(ends, prepend=0), np.empty(len(values))
+    ranks[keys & 0xFFFFFFFF] = np.repeat(ends - (ties + len(values)) / 2, ties)
+    return ranks

@@ -64,8 +64,12 @@ class _HeldOut:
         users, items = model.users.rows(test.users.ids), model.items.rows(test.items.ids)
         user, item = users[test.user], items[test.item]
         repeated = np.zeros(len(test), bool)
+
+        def look_up(at: slice) -> None:
+            repeated[at] = contains(model.seen.indptr, model.seen.indices, user[at], item[at])
+
         if not (model.repeats and test.feedback == "implicit"):
-            repeated = contains(model.seen.indptr, model.seen.indices, user, item)
+            model.workers.map(look_up, model.workers.slices(len(test), least=50_000))
         if repeated.all():
             raise RecsysError("The model was trained on all of this data. Use recsys.split first.")
         if repeated.any():

@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 
 import recsys
 from recsys.data.demo import demo
-from recsys.evaluation.metrics import ranking
+from recsys.evaluation.metrics import ranking, spearman
 
 TREC = {
     "ndcg": "ndcg_cut_{}",
@@ -126,3 +126,9 @@ def test_with_repeats_on_a_seen_item_is_recommended_and_is_a_hit():
     model = replace(recsys.fit("popular", events), repeats=True)
     assert model.recommend("a", n=1)["item"].tolist() == ["x"]
     assert recsys.evaluate(model, events).metrics["recall_at_10"] == 1
+
+
+def test_spearman_ranks_negative_values_ties_and_both_zeros():
+    truth, noise = np.random.default_rng(0).normal(size=(2, 999)).astype(np.float32)
+    truth, predicted = truth.round(), (truth + noise).round(1)
+    assert spearman(truth, predicted) == pytest.approx(spearmanr(truth, predicted).statistic)
