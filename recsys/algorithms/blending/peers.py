@@ -5,7 +5,7 @@ import numpy as np
 from recsys.algorithms.base import Context
 from recsys.algorithms.inversion import BAND, gram, invert
 from recsys.algorithms.spectrum import leading_directions
-from recsys.arrays import Sparse, blocks, unit_rows, with_values
+from recsys.arrays import Floats, Sparse, blocks, unit_rows, with_values
 from recsys.data.features import features
 from recsys.data.interactions import Interactions
 from recsys.kernels.sparse_product import times
@@ -55,6 +55,6 @@ def _by_kernel(signals: Sparse, signal: Signal, context: Context) -> Factors:
     rank = min(_KIN_RANK, _KIN_STORED // items, *signals.shape)
     directions = leading_directions(evened, rank, context.rng)
     targets = times(evened, directions)
-    effects = np.vstack(workers.map(lambda rows: rows @ targets, blocks(inverse, BAND)))
+    effects: Floats = np.vstack(workers.map(lambda rows: rows @ targets, blocks(inverse, BAND)))
     users = Side.of_factors(targets - effects / inverse.diagonal()[:, None])
     return Factors(users, Side.of_factors(directions), Kin(signal, rarity, by_item, effects))
