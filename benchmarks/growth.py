@@ -33,15 +33,21 @@ def with_genres(data: Interactions) -> Interactions:
     return replace(data, item_attributes=pd.DataFrame({"genres": genres}, index=data.items.ids))
 
 
+def obstacle(name: str, data: Interactions, **params: Any) -> str | None:
+    """Why a model is not timed on this data, if so."""
+    algorithm = create(name, **params)
+    try:
+        algorithm.check(data)
+    except recsys.RecsysError:
+        return "refused"
+    return None if algorithm.suits(data) else "left out"
+
+
 def costs(name: str, data: Interactions, **params: Any) -> str:
     """Fit / evaluate / save and load / a new user's list / the most memory of the first two."""
     train, test = recsys.split(with_genres(data))
-    try:
-        create(name, **params).check(train)
-    except recsys.RecsysError:
-        return "refused"
-    if not create(name, **params).suits(train):
-        return "left out"
+    if reason := obstacle(name, train, **params):
+        return reason
     fit = partial(recsys.fit, name, threads=THREADS, **params)
     # Kernels are loaded once, which is no part of a job's time or memory.
     small, rest = recsys.split(with_genres(named("small 100K")))

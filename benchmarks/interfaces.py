@@ -12,22 +12,12 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.datasets import named
-from benchmarks.growth import OURS, least, with_genres
+from benchmarks.growth import OURS, least, obstacle, with_genres
 from benchmarks.queries import write_csv
 from benchmarks.race import duration, seconds
 from benchmarks.whole_run import RECSYS, ours
-from recsys.algorithms import create
-from recsys.errors import TooLargeError
 
 NAMES = ("small 100K", "sparse 3M", "10M")
-
-
-def fits_in_a_run(model: str, name: str) -> bool:
-    try:
-        create(model).check(with_genres(named(name)))
-    except TooLargeError:
-        return False
-    return create(model).suits(named(name))
 
 
 def logged(home: str, uri: str, users: list[str], items: list[str]) -> list[float]:
@@ -44,7 +34,7 @@ def logged(home: str, uri: str, users: list[str], items: list[str]) -> list[floa
 def costs(name: str, folder: str) -> dict[str, str]:
     data, home = with_genres(named(name)), f"{folder}/home"
     data.item_attributes.rename_axis("item").to_csv(items := f"{folder}/items.csv")
-    models = [f"--model={model}" for model in OURS if fits_in_a_run(model, name)]
+    models = [f"--model={model}" for model in OURS if not obstacle(model, data)]
     results = ours(folder, f"--data={write_csv(name, folder)}", f"--items={items}", *models)
     users, rated = list(data.users.ids[:1000]), list(data.items.ids[data.item[:5]])
 

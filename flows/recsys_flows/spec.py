@@ -144,8 +144,7 @@ class ExperimentSpec(BaseModel):
 
     def absolute(self) -> Self:
         """The same spec, valid from any working folder."""
-        models = [model.seen_from(Path.cwd()) for model in self.models]
-        return self.model_copy(update={"data": self.data.absolute(), "models": models})
+        return self._with_models_in(Path.cwd()).model_copy(update={"data": self.data.absolute()})
 
     def check(self) -> None:
         """Raise for the mistakes that show before anything is read or started."""
@@ -180,8 +179,11 @@ class ExperimentSpec(BaseModel):
         except ValidationError as error:
             raise _in_one_line(error, f" in {base}" if base else "") from None
         if base and "models" not in changes:
-            spec.models[:] = (model.seen_from(Path(base).parent) for model in spec.models)
+            return spec._with_models_in(Path(base).parent)
         return spec
+
+    def _with_models_in(self, folder: Path) -> Self:
+        return self.model_copy(update={"models": [each.seen_from(folder) for each in self.models]})
 
 
 def presets() -> list[str]:

@@ -133,8 +133,16 @@ class Interactions:
         users, user = _compact(self.users, self.user[keep], self.users.rows([]))
         items, item = _compact(self.items, self.item[keep], self.items.rows(listed))
         time = None if self.time is None else self.time[keep]
-        kept = replace(self, users=users, items=items, user=user, item=item, value=self.value[keep])
-        return replace(kept, time=time, tags=self.tags and self.tags.select(keep, time))
+        return replace(
+            self,
+            users=users,
+            items=items,
+            user=user,
+            item=item,
+            value=self.value[keep],
+            time=time,
+            tags=self.tags and self.tags.select(keep, time),
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """Columns `user`, `item`, `value` and, where there are times, `time`."""

@@ -68,7 +68,8 @@ def test_local_servers_are_not_asked_for_through_a_proxy():
 def test_links_to_a_teams_servers_hold_no_password():
     os.environ["MLFLOW_TRACKING_URI"] = "https://ann:hunter2@mlflow.example/"
     os.environ["PREFECT_API_URL"] = "https://ann:hunter2@prefect.example/api"
-    assert mlflow_run_url("1", "abc").startswith("https://mlflow.example/#/experiments/1/runs/abc?")
+    run = "https://mlflow.example/#/experiments/1/runs/abc?workflowType=machine_learning"
+    assert mlflow_run_url("1", "abc") == run
     assert flow_run_url("abc") == "https://prefect.example/runs/flow-run/abc"
 
 
